@@ -1,0 +1,52 @@
+//! Whether Weir can do its work. Probes run in the background, so asking never waits for a time-out.
+
+use std::time::Duration;
+
+use weir_shared::{Fault, Health};
+
+use super::App;
+
+const PROBE_EVERY: Duration = Duration::from_secs(1);
+
+impl App {
+    pub fn health(&self) -> Health {
+        let fault = |part: &str, cause: Option<String>| cause.map(|cause| Fault { part: part.into(), cause });
+        let outside = [
+            fault("Kafka", self.kafka_fault.lock().clone()),
+            fault("Database", self.context.store.refusal()),
+        ];
+        let mut faults: Vec<_> = outside.into_iter().flatten().collect();
+        // In an outage every job fails too, which would only bury the cause.
+        if faults.is_empty() {
+            faults.extend(self.orders.iter().filter_map(|orders| fault("Orders", orders.fault())));
+            faults.extend(
+                self.pipelines
+                    .iter()
+                    .filter_map(|(name, job)| fault(&format!("Pipeline {name}"), job.fault())),
+            );
+        }
+        Health { faults }
+    }
+
+    pub(super) fn probe_kafka(&self) {
+        let mut was_down = false;
+        while !self.context.stopping() {
+            let fault = self.context.kafka.ping().err().map(|error| error.to_string());
+            match &fault {
+                Some(cause) if !was_down => tracing::warn!("{cause}"),
+                None if was_down => tracing::info!("Kafka answers again"),
+                _ => {}
+            }
+            was_down = fault.is_some();
+            *self.kafka_fault.lock() = fault;
+            self.context.sleep(PROBE_EVERY);
+        }
+    }
+
+    pub(super) fn probe_database(&self) {
+        while !self.context.stopping() {
+            self.context.store.probe();
+            self.context.sleep(PROBE_EVERY);
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! One running Weir: its features, wired to Kafka and the database.
+
+pub mod config;
+mod health;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::thread;
+
+use anyhow::{Result, ensure};
+use parking_lot::Mutex;
+use weir_shared::pipeline::Definition;
+
+use crate::orders::{self, Orders};
+use crate::pipeline::Pipeline;
+use crate::replay::Replays;
+use crate::work::{Context, spawn_scoped};
+
+pub struct App {
+    pub context: Context,
+    pub pipelines: BTreeMap<String, Arc<Pipeline>>,
+    /// `None` unless the order scenario is configured.
+    pub orders: Option<Arc<Orders>>,
+    pub replays: Replays,
+    /// Why Kafka does not answer, as of the last probe.
+    kafka_fault: Mutex<Option<String>>,
+}
+
+impl App {
+    /// Checks the definitions. Nothing is started, and neither Kafka nor the database is touched.
+    pub fn new(
+        context: Context,
+        orders: Option<orders::Config>,
+        definitions: Vec<Definition>,
+    ) -> Result<Self> {
+        let mut pipelines = BTreeMap::new();
+        for definition in orders.map(|_| orders::definition()).into_iter().chain(definitions) {
+            let name = definition.name.clone();
+            let pipeline = Arc::new(Pipeline::new(context.clone(), definition)?);
+            ensure!(
+                pipelines.insert(name.clone(), pipeline).is_none(),
+                "there are two pipelines named {name}"
+            );
+        }
+        Ok(Self {
+            pipelines,
+            orders: orders.map(|config| Arc::new(Orders::new(context.clone(), config))),
+            replays: Replays::new(context.clone()),
+            kafka_fault: Mutex::new(Some("connecting".into())),
+            context,
+        })
+    }
+
+    /// Runs every job, and returns when all have seen the stop.
+    pub fn run(&self) {
+        thread::scope(|scope| {
+            for pipeline in self.pipelines.values() {
+                spawn_scoped(scope, "fold", || pipeline.run());
+            }
+            if let Some(orders) = &self.orders {
+                spawn_scoped(scope, "generator", || orders.run());
+                spawn_scoped(scope, "replays", || self.replays.run());
+            }
+            spawn_scoped(scope, "probe-database", || self.probe_database());
+            self.probe_kafka();
+        });
+    }
+}

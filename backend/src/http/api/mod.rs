@@ -1,0 +1,60 @@
+//! The REST routes. `docs/api.md` describes each.
+
+mod orders;
+mod pipelines;
+mod replays;
+
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, patch, post};
+use axum::{Json, Router};
+use serde::Serialize;
+use weir_shared::{Health, Problem};
+
+use super::{Failure, Server, State, problem};
+
+pub fn routes() -> Router<Arc<Server>> {
+    Router::new()
+        .route("/api/health", get(health))
+        .route("/api/pipelines", get(pipelines::list))
+        .route("/api/pipelines/{name}", get(pipelines::status))
+        .route("/api/pipelines/{name}/windows", get(pipelines::windows))
+        .route("/api/pipelines/{name}/rows", get(pipelines::rows))
+        .route("/api/pipelines/{name}/keys/{*key}", get(pipelines::key))
+        .route("/api/pipelines/{name}/top", get(pipelines::top))
+        .route("/api/pipelines/{name}/rejects", get(pipelines::rejects))
+        .route("/api/orders", get(orders::status))
+        .route("/api/orders/generator", patch(orders::change_generator))
+        .route("/api/orders/processor", patch(orders::change_processor))
+        .route("/api/orders/late", post(orders::place_late))
+        .route("/api/orders/lose", post(orders::lose))
+        .route("/orders/produce/{count}", post(orders::produce))
+        .route("/replays/from-beginning", post(replays::from_beginning))
+        .route("/replays", get(replays::list))
+        .route("/api/replays", get(replays::list))
+        .route("/api/replays/{id}", get(replays::status))
+        .route("/api/replays/{id}/cancel", post(replays::cancel))
+}
+
+async fn health(server: State) -> Response {
+    #[derive(Serialize)]
+    struct Unhealthy {
+        #[serde(flatten)]
+        problem: Problem,
+        #[serde(flatten)]
+        health: Health,
+    }
+
+    let health = server.app.health();
+    if health.faults.is_empty() {
+        return Json(health).into_response();
+    }
+    let causes: Vec<_> =
+        health.faults.iter().map(|fault| format!("{}: {}", fault.part, fault.cause)).collect();
+    let status = StatusCode::SERVICE_UNAVAILABLE;
+    let problem = Failure::new(status, causes.join("; ")).document();
+    (status, [(CONTENT_TYPE, problem::MEDIA_TYPE)], Json(Unhealthy { problem, health })).into_response()
+}

@@ -1,0 +1,100 @@
+//! The order scenario's controls.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::Path;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use tokio::time::timeout;
+use weir_shared::orders::OrdersStatus;
+
+use crate::http::input::{self, Parameters};
+use crate::http::{Failure, State, blocking};
+use crate::orders::{Orders, order};
+use crate::store::orders::Order;
+
+const COUNT: std::ops::RangeInclusive<u64> = 1..=100_000;
+const KAFKA_WITHIN: Duration = Duration::from_secs(10);
+
+type Status = Result<Json<OrdersStatus>, Failure>;
+
+pub fn scenario(server: &State) -> Result<Arc<Orders>, Failure> {
+    let off =
+        || Failure::not_found("the order scenario is off; run `weir demo`, or add [orders] to weir.toml");
+    server.app.orders.clone().ok_or_else(off)
+}
+
+fn refuse_unless_generating(orders: &Orders) -> Result<(), Failure> {
+    orders.generator_refusal().map_or(Ok(()), |refusal| Err(Failure::new(StatusCode::CONFLICT, refusal)))
+}
+
+pub async fn status(server: State) -> Status {
+    let orders = scenario(&server)?;
+    blocking(move || orders.status()).await.map(Json)
+}
+
+pub async fn change_generator(server: State, body: Bytes) -> Status {
+    let (orders, change) = (scenario(&server)?, input::json(&body)?);
+    refuse_unless_generating(&orders)?;
+    orders.generator.lock().apply(change);
+    status(server).await
+}
+
+pub async fn change_processor(server: State, body: Bytes) -> Status {
+    let change = input::json(&body)?;
+    scenario(&server)?.processor.lock().apply(change);
+    status(server).await
+}
+
+pub async fn lose(server: State, mut parameters: Parameters) -> Status {
+    let count = parameters.number("count", COUNT)?.unwrap_or(50);
+    parameters.finish()?;
+    scenario(&server)?.lose(count);
+    status(server).await
+}
+
+pub async fn place_late(
+    server: State,
+    mut parameters: Parameters,
+) -> Result<(StatusCode, Json<OrdersStatus>), Failure> {
+    let count = parameters.number("count", COUNT)?.unwrap_or(200) as usize;
+    parameters.finish()?;
+    let (code, _) = place(&server, move |orders| orders.place_late(count)).await?;
+    Ok((code, status(server).await?))
+}
+
+pub async fn produce(server: State, Path(count): Path<String>) -> Result<Response, Failure> {
+    let count = input::number("count", &count, COUNT)? as usize;
+    let (code, placed) = place(&server, move |orders| orders.place(count)).await?;
+    let json = blocking(move || Ok(placed.iter().map(order::to_json).collect::<Vec<_>>().join(","))).await?;
+    Ok((code, [(CONTENT_TYPE, "application/json")], format!("[{json}]")).into_response())
+}
+
+/// 200 once the orders are in Kafka; 202 if they are in the table and the outbox has yet to send them.
+async fn place(
+    server: &State,
+    work: impl FnOnce(&Orders) -> anyhow::Result<Vec<Order>> + Send + 'static,
+) -> Result<(StatusCode, Vec<Order>), Failure> {
+    let orders = scenario(server)?;
+    refuse_unless_generating(&orders)?;
+    if timeout(KAFKA_WITHIN, orders.settled()).await.is_err() {
+        let cause = orders.fault().unwrap_or_default();
+        return Err(Failure::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            format!("the generator is not ready: {cause}"),
+        ));
+    }
+    refuse_unless_generating(&orders)?;
+    let placed = blocking({
+        let orders = orders.clone();
+        move || work(&orders)
+    })
+    .await?;
+    let last = placed.last().expect("the count is at least 1").id;
+    let sent = timeout(KAFKA_WITHIN, orders.sent(last)).await.is_ok();
+    Ok((if sent { StatusCode::OK } else { StatusCode::ACCEPTED }, placed))
+}

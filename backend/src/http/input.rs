@@ -1,0 +1,98 @@
+//! Reading a request's parameters and body, with errors that name the field.
+
+use std::ops::{Range, RangeInclusive};
+
+use axum::Json;
+use axum::extract::{FromRequestParts, Query};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use serde::de::DeserializeOwned;
+
+use super::Failure;
+use crate::record::{Millis, Time};
+
+/// A query string. A handler takes what it knows and then calls [`Self::finish`], because a mistyped limit that
+/// was ignored would do far more than was asked.
+pub struct Parameters {
+    given: Vec<(String, String)>,
+    known: Vec<&'static str>,
+}
+
+impl<S: Sync> FromRequestParts<S> for Parameters {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Failure> {
+        let Query(given) =
+            Query::try_from_uri(&parts.uri).map_err(|error| Failure::new(error.status(), error))?;
+        Ok(Self { given, known: Vec::new() })
+    }
+}
+
+impl Parameters {
+    /// `maxRecords`, `maxrecords` and `max_records` are one name.
+    fn take(&mut self, name: &'static str) -> Result<Option<String>, Failure> {
+        self.known.push(name);
+        let mut values =
+            self.given.extract_if(.., |(given, _)| given.replace(['_', '-'], "").eq_ignore_ascii_case(name));
+        match (values.next(), values.next()) {
+            (_, Some(_)) => Err(Failure::invalid(name, "it is given twice")),
+            (value, None) => Ok(value.map(|(_, value)| value.trim().into())),
+        }
+    }
+
+    pub fn number(&mut self, name: &'static str, range: RangeInclusive<u64>) -> Result<Option<u64>, Failure> {
+        self.take(name)?.map(|text| number(name, &text, range)).transpose()
+    }
+
+    /// Empty is the same as absent.
+    pub fn time(&mut self, name: &'static str) -> Result<Option<Time>, Failure> {
+        let Some(text) = self.take(name)?.filter(|text| !text.is_empty()) else { return Ok(None) };
+        // An unescaped `+` before the offset arrives as a space.
+        let with_plus = text
+            .rsplit_once(' ')
+            .filter(|(time, _)| time.contains(':'))
+            .map(|(time, offset)| format!("{time}+{offset}"));
+        // A date alone is no event time, but as a bound it plainly means that day's start.
+        let readings = with_plus.into_iter().chain([format!("{text} 00:00")]);
+        Time::parse(text.as_bytes())
+            .or_else(|cause| {
+                readings.filter_map(|text| Time::parse(text.as_bytes()).ok()).next().ok_or(cause)
+            })
+            .map(Some)
+            .map_err(|cause| Failure::invalid(name, format!("`{text}` {cause}")))
+    }
+
+    /// `from` and `to`, which default to everything.
+    pub fn range(&mut self) -> Result<Range<Time>, Failure> {
+        let range = self.time("from")?.unwrap_or(Time::MIN)..self.time("to")?.unwrap_or(Time::MAX);
+        if range.end < range.start { Err(Failure::invalid("to", "it is before `from`")) } else { Ok(range) }
+    }
+
+    pub fn duration(&mut self, name: &'static str) -> Result<Option<Millis>, Failure> {
+        let parse = |text: String| match text.parse() {
+            Ok(Millis(0)) => Err(Failure::invalid(name, "it must be longer than nothing")),
+            parsed => parsed.map_err(|cause| Failure::invalid(name, cause)),
+        };
+        self.take(name)?.filter(|text| !text.is_empty()).map(parse).transpose()
+    }
+
+    pub fn finish(self) -> Result<(), Failure> {
+        let Some((name, _)) = self.given.first() else { return Ok(()) };
+        Err(Failure::invalid(
+            name,
+            format!("there is no such parameter; this takes {}", self.known.join(", ")),
+        ))
+    }
+}
+
+pub fn number(name: &str, text: &str, range: RangeInclusive<u64>) -> Result<u64, Failure> {
+    let wanted = || format!("`{text}` is not a whole number from {} to {}", range.start(), range.end());
+    text.parse().ok().filter(|number| range.contains(number)).ok_or_else(|| Failure::invalid(name, wanted()))
+}
+
+/// A JSON body, whatever its declared type: `curl -d` calls everything a form.
+pub fn json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
+    let Json(value) =
+        Json::from_bytes(body).map_err(|error| Failure::new(StatusCode::BAD_REQUEST, error.body_text()))?;
+    Ok(value)
+}

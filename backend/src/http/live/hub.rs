@@ -1,0 +1,106 @@
+//! The board that every viewer shares, and the fan-out of its updates.
+
+use axum::extract::ws::Utf8Bytes;
+use parking_lot::Mutex;
+use tokio::sync::broadcast;
+use weir_shared::live::{Board, Update};
+
+/// A viewer that falls further behind than this skips to a fresh snapshot.
+const FRAMES_BUFFERED_MAX: usize = 256;
+
+pub struct Hub {
+    board: Mutex<Board>,
+    frames: broadcast::Sender<Utf8Bytes>,
+    pub(super) feed: Mutex<super::feed::Seen>,
+}
+
+/// One viewer's place in the stream of frames.
+pub struct Viewer<'a> {
+    hub: &'a Hub,
+    /// `None` when a snapshot is due.
+    frames: Option<broadcast::Receiver<Utf8Bytes>>,
+}
+
+impl Hub {
+    pub fn new(read_only: bool) -> Self {
+        let board = Board { read_only, ..Board::default() };
+        Self {
+            board: board.into(),
+            frames: broadcast::Sender::new(FRAMES_BUFFERED_MAX),
+            feed: Mutex::default(),
+        }
+    }
+
+    pub fn viewers(&self) -> usize {
+        self.frames.receiver_count()
+    }
+
+    pub fn viewer(&self) -> Viewer<'_> {
+        Viewer { hub: self, frames: None }
+    }
+
+    /// Never waits for a viewer. An update that changes nothing is not sent, and one that does is encoded once.
+    pub fn push(&self, update: Update) {
+        let mut board = self.board.lock();
+        if board.apply(update.clone()) {
+            let _ = self.frames.send(frame(&update));
+        }
+    }
+}
+
+impl Viewer<'_> {
+    pub async fn next(&mut self) -> Utf8Bytes {
+        if let Some(frames) = &mut self.frames
+            && let Ok(frame) = frames.recv().await
+        {
+            return frame;
+        }
+        // Under the board's lock, so that no update falls between the snapshot and the subscription.
+        let snapshot = {
+            let board = self.hub.board.lock();
+            self.frames = Some(self.hub.frames.subscribe());
+            board.clone()
+        };
+        frame(&Update::Snapshot(snapshot.into()))
+    }
+}
+
+pub fn frame(update: &Update) -> Utf8Bytes {
+    serde_json::to_string(update).expect("updates are plain data").into()
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use weir_shared::{Fault, Health};
+
+    use super::*;
+
+    fn health(number: usize) -> Health {
+        Health { faults: vec![Fault { part: "Kafka".into(), cause: number.to_string() }] }
+    }
+
+    fn next(viewer: &mut Viewer<'_>) -> Option<Update> {
+        viewer.next().now_or_never().map(|frame| serde_json::from_str(&frame).unwrap())
+    }
+
+    #[test]
+    fn a_slow_viewer_skips_to_a_snapshot_and_holds_up_nobody() {
+        let hub = Hub::new(false);
+        let (mut quick, mut slow) = (hub.viewer(), hub.viewer());
+        for viewer in [&mut quick, &mut slow] {
+            assert_eq!(next(viewer), Some(Update::Snapshot(Box::default())));
+        }
+        let last = 2 * FRAMES_BUFFERED_MAX;
+        for number in 0..=last {
+            hub.push(Update::Health(health(number)));
+            assert_eq!(next(&mut quick), Some(Update::Health(health(number))));
+        }
+        assert_eq!(
+            next(&mut slow),
+            Some(Update::Snapshot(Board { health: health(last), ..Board::default() }.into()))
+        );
+        hub.push(Update::Health(health(last)));
+        assert_eq!((next(&mut quick), next(&mut slow)), (None, None));
+    }
+}

@@ -1,0 +1,76 @@
+//! Errors as RFC 9457 problem documents.
+
+use std::fmt::Display;
+
+use axum::Json;
+use axum::body::to_bytes;
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use axum::http::{Method, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use weir_shared::Problem;
+
+use crate::replay::QueueFull;
+
+pub const MEDIA_TYPE: &str = "application/problem+json";
+
+#[derive(Debug)]
+pub struct Failure {
+    status: StatusCode,
+    detail: String,
+    field: Option<String>,
+}
+
+impl Failure {
+    pub fn new(status: StatusCode, detail: impl Display) -> Self {
+        Self { status, detail: detail.to_string(), field: None }
+    }
+
+    pub fn invalid(field: &str, cause: impl Display) -> Self {
+        Self { field: Some(field.into()), ..Self::new(StatusCode::BAD_REQUEST, format!("{field}: {cause}")) }
+    }
+
+    pub fn not_found(detail: impl Display) -> Self {
+        Self::new(StatusCode::NOT_FOUND, detail)
+    }
+
+    pub fn document(self) -> Problem {
+        let title = self.status.canonical_reason().unwrap_or("Error").into();
+        Problem { title, status: self.status.as_u16(), detail: self.detail, field: self.field }
+    }
+}
+
+/// Input is checked before a feature is called, so what fails after that is Kafka or the database.
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        let status = if error.is::<QueueFull>() {
+            StatusCode::TOO_MANY_REQUESTS
+        } else {
+            StatusCode::SERVICE_UNAVAILABLE
+        };
+        Self::new(status, format!("{error:#}"))
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        (self.status, [(CONTENT_TYPE, MEDIA_TYPE)], Json(self.document())).into_response()
+    }
+}
+
+/// Turns the framework's own refusals (no such route, wrong method, body too large) into problem documents too.
+pub async fn explain(method: Method, uri: Uri, response: Response) -> Response {
+    let status = response.status();
+    if !status.is_client_error()
+        || response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == MEDIA_TYPE)
+    {
+        return response;
+    }
+    let (mut parts, body) = response.into_parts();
+    let detail = match to_bytes(body, 4096).await.unwrap_or_default() {
+        text if text.is_empty() => format!("there is no {method} {}", uri.path()),
+        text => String::from_utf8_lossy(&text).into(),
+    };
+    parts.headers.remove(CONTENT_TYPE);
+    parts.headers.remove(CONTENT_LENGTH);
+    (parts.headers, Failure::new(status, detail)).into_response()
+}

@@ -1,0 +1,63 @@
+//! Progress that is committed in the same Kafka transaction as the records that it covers.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Error, Kafka, Outgoing, Range, Result, Scan, TopicSpec, Writer};
+
+/// One compacted topic for every job. Group offsets would not do: they expire.
+pub const CHECKPOINT_TOPIC: &str = "weir.checkpoints";
+
+/// A writer that records how far it has come with each commit.
+pub struct Checkpointed {
+    pub writer: Writer,
+    id: String,
+}
+
+impl Checkpointed {
+    pub const TOPIC: TopicSpec<'static> = TopicSpec {
+        name: CHECKPOINT_TOPIC,
+        partition_count: 1,
+        // The newest segment is never compacted, and every start reads it whole.
+        config: &[("cleanup.policy", "compact"), ("segment.bytes", "4194304")],
+    };
+
+    /// Takes over from whoever had this id, and returns the last checkpoint that they committed.
+    pub fn resume<T: DeserializeOwned>(
+        kafka: &Kafka,
+        id: &str,
+        stopping: impl Fn() -> bool,
+    ) -> Result<(Self, Option<T>)> {
+        // In this order: until the predecessor is fenced, its last transaction could still commit.
+        let writer = Writer::open(kafka, id)?;
+        let mut scan = Scan::open(kafka, id, Range::whole(kafka, CHECKPOINT_TOPIC)?)?;
+        let mut last = None;
+        while !scan.is_done() {
+            if stopping() {
+                return Err(Error::Other("stopped while reading checkpoints".into()));
+            }
+            scan.step(1024, |record| {
+                if record.key == Some(id.as_bytes()) {
+                    last = record.value.map(<[u8]>::to_vec);
+                }
+            })?;
+        }
+        let checkpoint = last.map(|json| serde_json::from_slice(&json)).transpose();
+        let checkpoint = checkpoint
+            .map_err(|error| Error::Other(format!("the checkpoint {id} is unreadable: {error}")))?;
+        Ok((Self { writer, id: id.into() }, checkpoint))
+    }
+
+    pub fn commit(&mut self, checkpoint: &impl Serialize) -> Result<()> {
+        let value = serde_json::to_vec(checkpoint).expect("checkpoints are plain data");
+        let key = self.id.as_bytes();
+        self.writer.send(Outgoing {
+            topic: CHECKPOINT_TOPIC,
+            partition: None,
+            timestamp: None,
+            key,
+            value: &value,
+        })?;
+        self.writer.commit()
+    }
+}

@@ -1,0 +1,152 @@
+//! Questions about the cluster and its topics, and the making of topics.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rdkafka::TopicPartitionList;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::client::{ClientContext, DefaultClientContext};
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
+use rdkafka::error::KafkaError;
+use rdkafka::types::RDKafkaErrorCode;
+
+use super::settings::Role;
+use super::{CHECKPOINT_TOPIC, Error, Result, Settings, ffi};
+use crate::record::{Offset, Partition};
+
+const ANSWER_WITHIN: Duration = Duration::from_secs(3);
+const CREATE_WITHIN: Duration = Duration::from_secs(15);
+/// The client repeats the same connection error only every 30 s.
+const COMPLAINT_HOLDS_FOR: Duration = Duration::from_secs(35);
+
+/// Differs between two topics that had the same name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TopicId(pub String);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TopicInfo {
+    pub name: String,
+    pub id: TopicId,
+    pub partition_count: i32,
+}
+
+pub struct TopicSpec<'a> {
+    pub name: &'a str,
+    pub partition_count: i32,
+    pub config: &'a [(&'a str, &'a str)],
+}
+
+#[derive(Clone, Copy)]
+pub enum Edge {
+    /// The oldest offset that retention has left.
+    Start,
+    /// The high watermark, which is past open transactions too.
+    End,
+}
+
+/// One cluster. Making this connects to nothing yet, and changes nothing on the cluster.
+pub struct Kafka {
+    pub(super) settings: Settings,
+    probe: BaseConsumer<Complaints>,
+}
+
+/// Keeps the client's last connection error, which says more than a request's "timed out".
+#[derive(Default)]
+struct Complaints(Mutex<Option<(String, Instant)>>);
+
+impl ClientContext for Complaints {
+    fn error(&self, error: KafkaError, reason: &str) {
+        if error.rdkafka_error_code() != Some(RDKafkaErrorCode::AllBrokersDown) {
+            // What follows is a timing, which would make every repeat look like news.
+            let reason = reason.split(" (after ").next().unwrap_or(reason);
+            *self.0.lock() = Some((reason.into(), Instant::now()));
+        }
+    }
+}
+
+impl ConsumerContext for Complaints {}
+
+impl Kafka {
+    pub fn new(settings: Settings) -> Result<Self> {
+        let probe = settings.client(Role::Probe).create_with_context(Complaints::default())?;
+        Ok(Self { settings, probe })
+    }
+
+    /// Succeeds if the cluster answers.
+    pub fn ping(&self) -> Result<()> {
+        // Any answer will do, "no such topic" and "not allowed" too.
+        self.ask_about(CHECKPOINT_TOPIC).map(drop)
+    }
+
+    pub fn topic(&self, name: &str) -> Result<TopicInfo> {
+        self.find_topic(name)?.ok_or_else(|| Error::NoTopic(name.into()))
+    }
+
+    pub fn find_topic(&self, name: &str) -> Result<Option<TopicInfo>> {
+        match self.ask_about(name)? {
+            Ok(topic) => Ok(Some(topic)),
+            Err(RDKafkaErrorCode::UnknownTopicOrPartition) => Ok(None),
+            Err(code) => Err(Error::Other(format!("topic {name}: {code}"))),
+        }
+    }
+
+    fn ask_about(&self, topic: &str) -> Result<std::result::Result<TopicInfo, RDKafkaErrorCode>> {
+        let answer = ffi::describe_topic(self.probe.client(), topic, ANSWER_WITHIN);
+        // Polling hands errors to `Complaints`. It is bounded because a log line also ends a poll with nothing.
+        for _ in 0..16 {
+            self.probe.poll(Duration::ZERO);
+        }
+        answer.map_err(|_| {
+            let complaint = self.probe.context().0.lock().clone();
+            let recent = complaint.filter(|(_, at)| at.elapsed() < COMPLAINT_HOLDS_FOR);
+            let cause = recent.map_or_else(|| "the request timed out".into(), |(cause, _)| cause);
+            Error::Unreachable { brokers: self.settings.brokers.clone(), cause }
+        })
+    }
+
+    /// One edge of every partition, as the brokers have it now.
+    pub fn offsets(&self, topic: &TopicInfo, edge: Edge) -> Result<BTreeMap<Partition, Offset>> {
+        // In the protocol these two are special timestamps, so one request to each leader covers the topic.
+        let wanted = match edge {
+            Edge::Start => rdkafka::Offset::Beginning,
+            Edge::End => rdkafka::Offset::End,
+        };
+        let mut list = TopicPartitionList::new();
+        for partition in 0..topic.partition_count {
+            list.add_partition_offset(&topic.name, partition, wanted)?;
+        }
+        let answers = self.probe.offsets_for_times(list, ANSWER_WITHIN)?;
+        let answers = answers.elements();
+        let offsets = answers.iter().map(|answer| match answer.error().map(|()| answer.offset())? {
+            rdkafka::Offset::Offset(offset) => Ok((Partition(answer.partition()), Offset(offset))),
+            _ => Err(Error::Other(format!("{}/{} has no leader", topic.name, answer.partition()))),
+        });
+        offsets.collect()
+    }
+
+    /// Returns false if the topic was there already. The cluster's defaults decide its replication.
+    pub fn create_topic(&self, spec: &TopicSpec<'_>) -> Result<bool> {
+        let admin: AdminClient<DefaultClientContext> = self.settings.client(Role::Probe).create()?;
+        let mut topic = NewTopic::new(spec.name, spec.partition_count, TopicReplication::Fixed(-1));
+        topic.config = spec.config.to_vec();
+        let options =
+            AdminOptions::new().request_timeout(Some(CREATE_WITHIN)).operation_timeout(Some(CREATE_WITHIN));
+        match futures_executor::block_on(admin.create_topics([&topic], &options))?.remove(0) {
+            Ok(_) => Ok(true),
+            Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => Ok(false),
+            Err((name, code)) => Err(Error::Other(format!("creating the topic {name}: {code}"))),
+        }
+    }
+}
+
+pub(super) fn partition_list(
+    topic: &str,
+    offsets: impl IntoIterator<Item = (Partition, Offset)>,
+) -> Result<TopicPartitionList> {
+    let mut list = TopicPartitionList::new();
+    for (partition, offset) in offsets {
+        list.add_partition_offset(topic, partition.0, rdkafka::Offset::Offset(offset.0))?;
+    }
+    Ok(list)
+}

@@ -1,0 +1,153 @@
+//! The settings of each kind of client: Weir's defaults, then the user's `-X`, then what correctness rests on.
+
+use anyhow::ensure;
+use rdkafka::ClientConfig;
+
+type Properties = &'static [(&'static str, &'static str)];
+
+#[derive(Clone, Copy)]
+pub(super) enum Role {
+    /// Asks about topics and their ends.
+    Probe,
+    /// Fetches records.
+    Reader,
+    /// Holds a place in a consumer group, and fetches nothing.
+    Member,
+    Writer,
+}
+
+const COMMON: Properties = &[
+    ("client.id", "weir"),
+    ("reconnect.backoff.max.ms", "1000"), // Back within a second of the broker.
+    ("socket.nagle.disable", "true"),
+    ("socket.keepalive.enable", "true"),
+];
+
+/// Set by Weir itself, with a value of its own for each client.
+const PER_CLIENT: [&str; 4] = ["bootstrap.servers", "metadata.broker.list", "group.id", "transactional.id"];
+
+impl Role {
+    const ALL: [Self; 4] = [Self::Probe, Self::Reader, Self::Member, Self::Writer];
+
+    fn defaults(self) -> Properties {
+        match self {
+            Self::Probe => &[],
+            // Small fetches stay in the processor's cache, and a short back-off keeps the queue from running dry.
+            Self::Reader => &[
+                ("fetch.max.bytes", "2000000"),
+                ("queued.min.messages", "30000"),
+                ("queued.max.messages.kbytes", "32768"),
+                ("fetch.queue.backoff.ms", "1"),
+            ],
+            Self::Member => &[
+                // The least that a broker allows by default. A killed instance keeps its partitions this long.
+                ("session.timeout.ms", "6000"),
+                ("heartbeat.interval.ms", "1000"),
+                ("topic.metadata.refresh.interval.ms", "5000"), // New partitions are noticed this soon.
+            ],
+            Self::Writer => &[
+                ("linger.ms", "2"),
+                ("retry.backoff.ms", "10"),
+                ("queue.buffering.max.kbytes", "32768"),
+                ("partitioner", "murmur2_random"), // Java's.
+                // A killed writer's open transaction hides later records from readers this long, at most.
+                ("transaction.timeout.ms", "60000"),
+            ],
+        }
+    }
+
+    fn fixed(self) -> Properties {
+        match self {
+            // With `read_committed`, the end of a partition would stop short at an open transaction.
+            Self::Probe => &[("isolation.level", "read_uncommitted"), ("allow.auto.create.topics", "false")],
+            Self::Reader => &[
+                ("isolation.level", "read_committed"),
+                ("auto.offset.reset", "error"), // Expired input must be noticed, not skipped.
+                ("enable.partition.eof", "true"), // The only way to learn of a marker at the end.
+                ("enable.auto.commit", "false"),
+                ("enable.auto.offset.store", "false"),
+                ("allow.auto.create.topics", "false"),
+            ],
+            Self::Member => &[
+                ("enable.auto.commit", "false"),
+                // Eager, so that each rebalance names the whole assignment.
+                ("group.protocol", "classic"),
+                ("partition.assignment.strategy", "range"),
+                ("allow.auto.create.topics", "false"),
+            ],
+            Self::Writer => &[
+                ("enable.idempotence", "true"),
+                ("acks", "all"),
+                ("delivery.report.only.error", "true"), // A failed delivery fails the commit.
+                ("allow.auto.create.topics", "false"),
+            ],
+        }
+    }
+}
+
+/// Where the cluster is, and the user's own client properties.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub(super) brokers: String,
+    properties: Vec<(String, String)>,
+}
+
+impl Settings {
+    pub fn at(self, brokers: &str) -> Self {
+        Self { brokers: brokers.into(), ..self }
+    }
+
+    pub fn with(mut self, properties: Vec<(String, String)>) -> anyhow::Result<Self> {
+        for (name, value) in &properties {
+            let fixed = Role::ALL.iter().flat_map(|role| role.fixed()).any(|(fixed, _)| fixed == name);
+            ensure!(
+                !fixed && !PER_CLIENT.contains(&name.as_str()),
+                "-X {name}: Weir sets this property itself, and its guarantees depend on that"
+            );
+            // The error's own text is left out past its description: it repeats the value, which may be a secret.
+            if let Err(error) = ClientConfig::new().set(name, value).create_native_config() {
+                let rdkafka::error::KafkaError::ClientConfig(_, description, ..) = error else {
+                    return Err(error.into());
+                };
+                anyhow::bail!("-X {name}: {description}");
+            }
+        }
+        self.properties = properties;
+        Ok(self)
+    }
+
+    pub(super) fn client(&self, role: Role) -> ClientConfig {
+        let own = self.properties.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let defaults = COMMON.iter().chain(role.defaults()).copied();
+        let mut config = ClientConfig::new();
+        for (name, value) in defaults.chain(own).chain(role.fixed().iter().copied()) {
+            config.set(name, value);
+        }
+        config.set("bootstrap.servers", &self.brokers);
+        config
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(name: &str, value: &str) -> anyhow::Result<Settings> {
+        Settings::default().with(vec![(name.into(), value.into())])
+    }
+
+    #[test]
+    fn a_user_may_tune_but_not_break() {
+        let tuned = with("fetch.max.bytes", "9000000").unwrap();
+        assert_eq!(tuned.client(Role::Reader).get("fetch.max.bytes"), Some("9000000"));
+        assert!(
+            with("isolation.level", "read_uncommitted").unwrap_err().to_string().contains("Weir sets this")
+        );
+    }
+
+    #[test]
+    fn a_mistyped_property_is_named_without_its_value() {
+        let error = with("sasl.pasword", "hunter2").unwrap_err().to_string();
+        assert!(error.contains("sasl.pasword") && !error.contains("hunter2"), "{error}");
+    }
+}

@@ -1,0 +1,26 @@
+//! Weir: exact window statistics and safe replay for Apache Kafka.
+//!
+//! Dependencies point down this list; `docs/architecture.md` gives the reasons behind it.
+//!
+//! | Layer | Modules |
+//! |---|---|
+//! | The program | [`cli`], [`app`] |
+//! | Interfaces | [`http`] |
+//! | Features | [`replay`], [`orders`], [`pipeline`] |
+//! | What features share | [`work`], [`source`], [`topics`] |
+//! | The outside | [`kafka`], [`store`], [`sandbox`] |
+//! | Pure values | [`record`] |
+
+pub mod app;
+pub mod cli;
+pub mod http;
+pub mod kafka;
+pub mod orders;
+pub mod pipeline;
+pub mod record;
+pub mod replay;
+pub mod sandbox;
+pub mod source;
+pub mod store;
+pub mod topics;
+pub mod work;

@@ -1,0 +1,96 @@
+//! Places orders in the `order` table. The outbox takes them to Kafka from there.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use weir_shared::orders::Throttle;
+
+use super::{DEFAULT_RATE, Orders, Outlet, order};
+use crate::record::{Millis, Time};
+use crate::store::Tx;
+use crate::store::orders::{self, Order};
+use crate::work::Pace;
+
+const TICK: Duration = Duration::from_millis(100);
+const BATCH_MAX: usize = 10_000;
+/// The generator waits when this many orders have yet to reach Kafka.
+const UNSENT_MAX: i64 = 100_000;
+/// History is there to fill the charts. At a stress-test rate it would take longer to write than it lasted.
+const HISTORY_RATE_MAX: u32 = 100;
+const HISTORY_SECONDS_PER_WRITE: i64 = 100;
+/// Late orders are dated this far back, which is well past a minute and its grace.
+const LATE_BY_SECONDS: std::ops::Range<i64> = 120..600;
+
+impl Orders {
+    pub(super) fn generate(&self) -> Result<()> {
+        self.fill_history()?;
+        self.outlet.send_replace(Outlet::Open);
+        let mut pace = Pace::new(Instant::now());
+        while self.await_room()? {
+            let Throttle { running, rate } = *self.generator.lock();
+            let count = pace.allowance(rate, Instant::now(), BATCH_MAX);
+            pace.spend(count);
+            if running && count > 0 {
+                self.place(count)?;
+            }
+            self.troubles.generator.clear();
+            if !running || count < BATCH_MAX {
+                self.context.sleep(TICK);
+            }
+        }
+        Ok(())
+    }
+
+    /// On the first run, places orders second by second from `history` ago. A crash in the middle resumes there.
+    fn fill_history(&self) -> Result<()> {
+        let store = &self.context.store;
+        let rate = self.config.rate().unwrap_or(DEFAULT_RATE).get().min(HISTORY_RATE_MAX);
+        let is_first_run = store.read(orders::last_placed)?.0 == 0;
+        let first =
+            (is_first_run && self.config.history > Millis(0)).then(|| Time::now() - self.config.history);
+        let mut next = store.read(orders::history_next)?.or(first).map(|time| time.floor(Millis::SECOND));
+        while let Some(from) = next
+            && self.await_room()?
+        {
+            let now = Time::now().floor(Millis::SECOND);
+            // After a long pause, what is older than the history asked for now is not made up for.
+            let from = from.max(now - self.config.history - Millis::MINUTE).min(now).floor(Millis::SECOND);
+            let to = now.min(from + Millis::seconds(HISTORY_SECONDS_PER_WRITE));
+            next = (to < now).then_some(to);
+            let seconds = (from.0..to.0).step_by(Millis::SECOND.0 as usize);
+            store.write(|tx| {
+                orders::set_history_next(tx, next)?;
+                place_at(tx, seconds.flat_map(|second| (0..rate).map(move |_| Time(second))))
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Waits for the outbox to catch up. Returns false at the stop.
+    fn await_room(&self) -> Result<bool> {
+        let placed = self.context.store.read(orders::last_placed)?;
+        while placed.0 - self.sent.borrow().0 >= UNSENT_MAX && !self.context.stopping() {
+            self.context.sleep(TICK / 10);
+        }
+        Ok(!self.context.stopping())
+    }
+
+    /// Places orders dated now.
+    pub fn place(&self, count: usize) -> Result<Vec<Order>> {
+        // The time is read inside the transaction, so that order times never fall as ids rise.
+        self.context.store.write(|tx| place_at(tx, std::iter::repeat_n(Time::now(), count)))
+    }
+
+    /// Places orders dated some minutes ago, in windows that have closed.
+    pub fn place_late(&self, count: usize) -> Result<Vec<Order>> {
+        let times = (0..count).map(|_| Time::now() - Millis::seconds(fastrand::i64(LATE_BY_SECONDS)));
+        self.context.store.write(|tx| place_at(tx, times))
+    }
+}
+
+fn place_at(tx: &Tx<'_>, times: impl Iterator<Item = Time>) -> Result<Vec<Order>> {
+    let mut dice = fastrand::Rng::new();
+    let mut placed: Vec<_> = times.map(|time| order::random(&mut dice, time)).collect();
+    orders::place(tx, &mut placed)?;
+    Ok(placed)
+}

@@ -1,0 +1,156 @@
+//! Adds records up into deltas by window and key. Pure: it holds nothing that a crash could lose for good.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use compact_str::CompactString;
+use weir_shared::pipeline::LatePolicy;
+
+use super::clock::AHEAD_MAX;
+use super::plan::Plan;
+use crate::record::{Offset, Partition, Record, Tally, Time, Unreadable};
+use crate::source::Cursor;
+use crate::store::pipelines::{Counts, NewReject, REJECTS_KEPT};
+use crate::store::results::join_key;
+use crate::store::sources::{Advance, Lane};
+
+const SAMPLE_BYTES_MAX: usize = 300;
+
+/// Everything that one save adds to the database.
+#[derive(Debug, Default)]
+pub struct Deltas {
+    pub windows: BTreeMap<Time, WindowDelta>,
+    pub advances: Vec<Advance>,
+    pub counts: Counts,
+    /// The newest only.
+    pub rejects: VecDeque<NewReject>,
+}
+
+#[derive(Debug, Default)]
+pub struct WindowDelta {
+    /// A pipeline without a key has one row, under the empty key.
+    pub rows: foldhash::HashMap<CompactString, Tally>,
+    pub late: u64,
+    pub first_offsets: Vec<(Partition, Offset)>,
+}
+
+pub struct Fold<'a> {
+    plan: &'a Plan,
+    pub cursor: Cursor,
+    /// By partition number.
+    lanes: Vec<LaneState>,
+    deltas: Deltas,
+    bytes: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+struct LaneState {
+    clock: Option<Time>,
+    /// The window of the partition's last record in these deltas; the next is nearly always in the same one.
+    window: Option<Time>,
+}
+
+impl<'a> Fold<'a> {
+    pub fn new(plan: &'a Plan, saved: &[Lane]) -> Self {
+        let highest = saved.iter().map(|lane| lane.partition.0 as usize).max().unwrap_or(0);
+        let mut lanes = vec![LaneState::default(); highest + 1];
+        for lane in saved {
+            lanes[lane.partition.0 as usize].clock = lane.clock;
+        }
+        Self { plan, cursor: Cursor::new(saved), lanes, deltas: Deltas::default(), bytes: 0 }
+    }
+
+    pub fn add(&mut self, record: Record<'_>, now: Time) {
+        let Record { partition, offset, .. } = record;
+        let step = self.cursor.step(partition);
+        step.to = offset.next();
+        let (time, key, tally) = match read(self.plan, record) {
+            Ok(read) => read,
+            Err(Unreadable(reason)) => {
+                self.deltas.counts.rejected += 1;
+                return self.list(record, reason);
+            }
+        };
+
+        let windowing = self.plan.windowing;
+        let start = windowing.start_of(time);
+        let lane = &mut self.lanes[partition.0 as usize];
+        let late = lane.clock >= Some(windowing.deadline(start));
+        // One record from the far future must not close every window between now and then.
+        if Some(time) > lane.clock && time <= now + AHEAD_MAX {
+            (lane.clock, step.clock) = (Some(time), Some(time));
+        }
+        self.deltas.counts.late += u64::from(late);
+        if late && self.plan.late == LatePolicy::Drop {
+            return self.list(
+                record,
+                format!("late: the window {} was over in this partition", windowing.label(start)),
+            );
+        }
+
+        self.deltas.counts.records += 1;
+        let window = self.deltas.windows.entry(start).or_insert_with(|| {
+            self.bytes += 4 * ROW_BYTES;
+            WindowDelta::default()
+        });
+        window.late += u64::from(late);
+        if lane.window.replace(start) != Some(start)
+            && window.first_offsets.iter().all(|first| first.0 != partition)
+        {
+            window.first_offsets.push((partition, offset));
+        }
+        match window.rows.get_mut(&key) {
+            Some(row) => row.merge(&tally, &self.plan.layout.aggregates),
+            None => {
+                self.bytes += ROW_BYTES + key.len() + size_of_val(tally.values.as_slice());
+                window.rows.insert(key, tally);
+            }
+        }
+    }
+
+    fn list(&mut self, record: Record<'_>, reason: String) {
+        if self.deltas.rejects.len() == REJECTS_KEPT {
+            self.deltas.rejects.pop_front();
+        }
+        let sample = record
+            .value
+            .map(|value| String::from_utf8_lossy(&value[..value.len().min(SAMPLE_BYTES_MAX)]).into());
+        self.deltas.rejects.push_back(NewReject {
+            partition: record.partition,
+            offset: record.offset,
+            reason,
+            sample,
+        });
+    }
+
+    /// About how much memory the deltas take.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// The deltas so far. The fold goes on as if they were saved, so it must be dropped if they are not.
+    pub fn take(&mut self) -> Deltas {
+        self.bytes = 0;
+        self.lanes.iter_mut().for_each(|lane| lane.window = None);
+        Deltas { advances: self.cursor.take(), ..std::mem::take(&mut self.deltas) }
+    }
+}
+
+const ROW_BYTES: usize = size_of::<(CompactString, Tally)>();
+
+fn read(plan: &Plan, record: Record<'_>) -> Result<(Time, CompactString, Tally), Unreadable> {
+    let fields = plan.projection.read(record.value)?;
+    let time = match &plan.time {
+        Some(field) => fields[field.slot].time(&field.path)?,
+        None => {
+            let timestamp =
+                record.timestamp.ok_or_else(|| Unreadable("the record has no timestamp".into()))?;
+            timestamp.in_range().map_err(|cause| Unreadable(format!("the record's timestamp {cause}")))?
+        }
+    };
+    let key = join_key(&plan.key, |field, key| fields[field.slot].push_key(&field.path, key))?;
+    let mut tally = Tally { count: 1, values: Default::default() };
+    for field in &plan.measured {
+        tally.values.push(fields[field.slot].decimal(&field.path)?);
+    }
+    Ok((time, key, tally))
+}

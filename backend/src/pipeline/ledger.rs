@@ -1,0 +1,112 @@
+//! A pipeline in the database: its registration, and the two writes that change it.
+
+use anyhow::Result;
+use weir_shared::pipeline::Definition;
+
+use super::fold::{Deltas, WindowDelta};
+use super::plan::Plan;
+use crate::record::{Tally, Time};
+use crate::source::Source;
+use crate::store::pipelines::{self, Counts, Progress};
+use crate::store::results::{self, Tables, WindowRow};
+use crate::store::{Tx, sources};
+use crate::work::Halt;
+
+pub struct Ledger {
+    /// Random, so that a pipeline made again under its old name, or elsewhere, shares nothing with this one.
+    pub id: String,
+    pub plan: Plan,
+    pub tables: Tables,
+    pub source: Source,
+}
+
+impl Ledger {
+    fn new(id: String, plan: Plan) -> Self {
+        let source = Source { group: format!("weir-{}-{id}", plan.name), topic: plan.topic.clone() };
+        Self { tables: Tables::new(&plan.layout), id, plan, source }
+    }
+
+    /// The pipeline that is stored under this plan's name, which must be this one.
+    pub fn find(tx: &Tx<'_>, plan: &Plan) -> Result<Option<Self>> {
+        let Some(stored) = pipelines::find(tx, &plan.name)? else { return Ok(None) };
+        if Plan::new(&stored.definition)? != *plan {
+            let cause = format!(
+                "its definition has changed, and the stored results are those of the old one. Give the new one \
+                 another name, or go back to {}",
+                serde_json::to_string(&stored.definition)?
+            );
+            return Err(Halt(cause).into());
+        }
+        Ok(Some(Self::new(stored.id, plan.clone())))
+    }
+
+    pub fn create(tx: &Tx<'_>, definition: &Definition, plan: &Plan) -> Result<Self> {
+        let keyed = (!plan.key.is_empty()).then_some(&plan.layout.keyed);
+        for table in [&plan.layout.totals].into_iter().chain(keyed) {
+            if results::table_exists(tx, table)? {
+                return Err(
+                    Halt(format!("the table {table} exists already; choose another under `names`")).into()
+                );
+            }
+        }
+        let ledger = Self::new(format!("{:016x}", uuid::Uuid::new_v4().as_u64_pair().1), plan.clone());
+        pipelines::insert(tx, &ledger.id, definition)?;
+        ledger.tables.create(tx)?;
+        Ok(ledger)
+    }
+
+    pub fn progress(&self, tx: &Tx<'_>) -> Result<Progress> {
+        pipelines::progress(tx, &self.id)
+    }
+
+    /// Results, offsets and clocks share this one transaction. That is the whole of "exactly once".
+    pub fn save(&self, tx: &Tx<'_>, deltas: &Deltas, now: Time) -> Result<()> {
+        let progress = pipelines::next_version(tx, &self.id, deltas.counts)?;
+        sources::advance(tx, &self.source.group, &deltas.advances, now)?;
+        for (&start, delta) in &deltas.windows {
+            self.save_window(tx, start, delta, progress)?;
+        }
+        if !deltas.rejects.is_empty() {
+            pipelines::add_rejects(tx, &self.id, deltas.rejects.iter(), now)?;
+        }
+        Ok(())
+    }
+
+    fn save_window(&self, tx: &Tx<'_>, start: Time, delta: &WindowDelta, progress: Progress) -> Result<()> {
+        let Progress { version, closed_through, .. } = progress;
+        let mut window = self.tables.totals.get(tx, start)?.unwrap_or_else(|| WindowRow {
+            start,
+            label: self.plan.windowing.label(start),
+            tally: Tally::default(),
+            keys: 0,
+            late: 0,
+            version,
+            closed: (Some(start) < closed_through).then_some(version),
+        });
+        if let Some(keyed) = &self.tables.keyed {
+            let mut rows: Vec<_> = delta.rows.iter().map(|(key, tally)| (key.as_str(), tally)).collect();
+            rows.sort_unstable_by_key(|(key, _)| *key);
+            // The distinct count is the number of rows, so nothing assumes that a key stays in one partition.
+            window.keys += keyed.add(tx, &window.label, window.keys > 0, rows.into_iter(), version)?;
+        }
+        delta.rows.values().for_each(|tally| window.tally.merge(tally, &self.plan.layout.aggregates));
+        window.late += delta.late;
+        window.version = version;
+        self.tables.totals.put(tx, &window)?;
+        for &(partition, offset) in &delta.first_offsets {
+            pipelines::note_first_offset(tx, &self.id, start, partition, offset)?;
+        }
+        Ok(())
+    }
+
+    /// Closes every window that ends at or before `end`. None ever reopens.
+    pub fn close(&self, tx: &Tx<'_>, end: Time) -> Result<()> {
+        let Progress { version, closed_through, .. } =
+            pipelines::next_version(tx, &self.id, Counts::default())?;
+        if Some(end) > closed_through {
+            pipelines::set_closed_through(tx, &self.id, end)?;
+            self.tables.totals.close(tx, end, version)?;
+        }
+        Ok(())
+    }
+}

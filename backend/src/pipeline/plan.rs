@@ -1,0 +1,220 @@
+//! A definition, checked and made ready to run.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use weir_shared::pipeline::{Definition, Emit, LatePolicy, OneOrMany};
+
+use super::clock::Windowing;
+use crate::record::{Aggregate, Millis, Projection, Slot};
+use crate::store::results::Layout;
+
+const KEY_FIELDS_MAX: usize = 8;
+const MEASURES_MAX: usize = 32;
+/// With Weir's prefixes, a name still fits PostgreSQL's 63 bytes.
+const NAME_BYTES_MAX: usize = 50;
+
+/// Two definitions with equal plans give the same results, however they are spelled.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    pub name: String,
+    pub topic: String,
+    pub projection: Projection,
+    pub time: Option<Wanted>,
+    pub key: Vec<Wanted>,
+    /// The field behind each of the layout's measures.
+    pub measured: Vec<Wanted>,
+    pub windowing: Windowing,
+    pub late: LatePolicy,
+    pub emit: Emit,
+    pub layout: Layout,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Wanted {
+    pub path: String,
+    pub slot: Slot,
+}
+
+impl Plan {
+    pub fn new(definition: &Definition) -> Result<Self> {
+        let Definition { name, topic, .. } = definition;
+        ensure!(
+            is_name(name, &['-']),
+            "name: use letters, digits, - and _, up to {NAME_BYTES_MAX}, not `{name}`"
+        );
+        let legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+        ensure!(
+            (1..250).contains(&topic.len()) && topic.chars().all(legal),
+            "topic: `{topic}` is no topic name"
+        );
+        let zone = definition.timezone.as_deref().unwrap_or("UTC");
+        ensure!(zone.eq_ignore_ascii_case("UTC"), "timezone: only UTC is supported, not `{zone}`");
+
+        let mut projection = Projection::default();
+        let mut want = |setting: &str, path: &str| {
+            let path = path.trim();
+            ensure!(
+                !path.split('.').any(str::is_empty),
+                "{setting}: `{path}` is not a field such as `customer.id`"
+            );
+            Ok(Wanted { path: path.into(), slot: projection.want(path) })
+        };
+        let time = definition.time.as_deref().map(|path| want("time", path)).transpose()?;
+        let key_paths = definition.key.as_ref().map_or(&[][..], OneOrMany::as_slice);
+        ensure!(key_paths.len() <= KEY_FIELDS_MAX, "key: at most {KEY_FIELDS_MAX} fields");
+        let key = key_paths.iter().map(|path| want("key", path)).collect::<Result<Vec<_>>>()?;
+        ensure!(definition.measures.len() <= MEASURES_MAX, "measures: at most {MEASURES_MAX}");
+        let (mut aggregates, mut measured) = (Vec::new(), Vec::new());
+        for (name, formula) in &definition.measures {
+            let (aggregate, path) = parse_formula(formula).with_context(|| format!("measures.{name}"))?;
+            aggregates.push(aggregate);
+            measured.push(want("measures", path)?);
+        }
+
+        let layout = layout(definition, &key, aggregates)?;
+        let (name, topic, windowing) = (name.clone(), topic.clone(), windowing(definition)?);
+        let (late, emit) = (definition.late, definition.emit);
+        let plan = Self { name, topic, projection, time, key, measured, windowing, late, emit, layout };
+        ensure!(!plan.result_topics().contains(&plan.topic), "topic: a pipeline cannot read its own results");
+        Ok(plan)
+    }
+
+    pub fn corrections_topic(&self) -> String {
+        format!("{}.corrections", self.name)
+    }
+
+    pub fn result_topics(&self) -> Vec<String> {
+        let keyed = (!self.key.is_empty()).then(|| self.layout.keyed.clone());
+        match self.emit {
+            Emit::Never => Vec::new(),
+            Emit::Close => {
+                [self.layout.totals.clone(), self.corrections_topic()].into_iter().chain(keyed).collect()
+            }
+        }
+    }
+}
+
+fn parse_formula(formula: &str) -> Result<(Aggregate, &str)> {
+    let call = formula.trim().strip_suffix(')').and_then(|call| call.split_once('('));
+    let (function, path) =
+        call.ok_or_else(|| anyhow!("`{formula}` is not a formula such as `sum(amount)`"))?;
+    let aggregate = match function.trim().to_ascii_lowercase().as_str() {
+        "sum" => Aggregate::Sum,
+        "min" => Aggregate::Min,
+        "max" => Aggregate::Max,
+        "avg" => Aggregate::Avg,
+        other => bail!("`{other}` is not one of sum, min, max and avg"),
+    };
+    Ok((aggregate, path))
+}
+
+fn windowing(definition: &Definition) -> Result<Windowing> {
+    let duration = |setting: &str, text: &Option<String>, default: &str| {
+        text.as_deref().unwrap_or(default).parse::<Millis>().map_err(|cause| anyhow!("{setting}: {cause}"))
+    };
+    let (size, grace) =
+        (duration("window", &definition.window, "1m")?, duration("grace", &definition.grace, "10s")?);
+    ensure!(
+        size >= Millis::SECOND && size.0 % Millis::SECOND.0 == 0 && Millis::DAY.0 % size.0 == 0,
+        "window: it must be whole seconds and divide a day evenly, as 10s, 5m and 1h do"
+    );
+    ensure!(grace <= Millis::DAY.times(366), "grace: at most a year");
+    Ok(Windowing { size, grace })
+}
+
+fn layout(definition: &Definition, key: &[Wanted], aggregates: Vec<Aggregate>) -> Result<Layout> {
+    let names = &definition.names;
+    let plain = |text: &str| text.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    let or = |name: &Option<String>, default: &str| name.clone().unwrap_or_else(|| plain(default));
+    let layout = Layout {
+        totals: or(&names.totals, &format!("{}_totals", definition.name)),
+        keyed: or(&names.keyed, &format!("{}_keyed", definition.name)),
+        window: or(&names.window, "window_start"),
+        key: match &names.key {
+            Some(columns) => columns.as_slice().to_vec(),
+            None => key.iter().map(|field| plain(&field.path)).collect(),
+        },
+        count: or(&names.count, "count"),
+        keys: or(&names.keys, "keys"),
+        measures: definition.measures.keys().cloned().collect(),
+        aggregates,
+    };
+    ensure!(
+        layout.key.len() == key.len(),
+        "names.key: give one name for each of the {} key fields",
+        key.len()
+    );
+    let columns =
+        [&layout.window, &layout.count, &layout.keys].into_iter().chain(&layout.key).chain(&layout.measures);
+    check_names([&layout.totals, &layout.keyed].into_iter())?;
+    check_names(columns)?;
+    Ok(layout)
+}
+
+/// These names go into SQL and JSON as they are, so they are held to what is safe in both.
+fn check_names<'a>(names: impl Iterator<Item = &'a String>) -> Result<()> {
+    let mut seen = HashSet::new();
+    for name in names {
+        let lower = name.to_ascii_lowercase();
+        ensure!(is_name(name, &[]), "names: use letters, digits and _, up to {NAME_BYTES_MAX}, not `{name}`");
+        ensure!(
+            !lower.starts_with("weir_") && !lower.starts_with("sqlite_"),
+            "names: `{name}` has a reserved prefix"
+        );
+        ensure!(seen.insert(lower), "names: `{name}` is used twice");
+    }
+    Ok(())
+}
+
+fn is_name(name: &str, also: &[char]) -> bool {
+    (1..=NAME_BYTES_MAX).contains(&name.len())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || also.contains(&c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn plan(settings: &str) -> Result<Plan> {
+        Plan::new(&toml::from_str(&format!("name = 'web-hits'\ntopic = 'hits'\n{settings}"))?)
+    }
+
+    #[test]
+    fn a_name_and_a_topic_are_enough() {
+        let plan = plan("key = ['page.url', 'country']").unwrap();
+        assert_eq!(
+            (plan.layout.totals.as_str(), plan.layout.keyed.as_str()),
+            ("web_hits_totals", "web_hits_keyed")
+        );
+        assert_eq!(plan.layout.key, ["page_url", "country"]);
+        assert_eq!(plan.windowing, Windowing { size: Millis::MINUTE, grace: Millis::seconds(10) });
+        assert!(plan.result_topics().is_empty());
+    }
+
+    #[test]
+    fn spelling_makes_no_difference() {
+        let respelled =
+            plan("window = '60s'\ntimezone = 'utc'\nkey = ['id']\nmeasures.total = ' SUM( a.b ) '");
+        assert_eq!(respelled.unwrap(), plan("key = 'id'\nmeasures.total = 'sum(a.b)'").unwrap());
+    }
+
+    #[test]
+    fn a_mistake_is_named_by_its_setting() {
+        let cases = [
+            ("window = '7m'", "window:"),
+            ("grace = 'soon'", "grace:"),
+            ("time = 'a..b'", "time:"),
+            ("measures.p = 'median(x)'", "measures.p: `median`"),
+            ("measures.Count = 'sum(x)'", "names: `Count` is used twice"),
+            ("names.totals = 'x\"; DROP TABLE y'", "names: use letters"),
+            ("names.totals = 'weir_pipeline'", "names: `weir_pipeline` has a reserved prefix"),
+            ("key = ['a', 'b']\nnames.key = 'a'", "names.key:"),
+            ("emit = 'close'\nnames.totals = 'hits'", "topic: a pipeline cannot read its own results"),
+        ];
+        for (settings, start) in cases {
+            let error = format!("{:#}", plan(settings).unwrap_err());
+            assert!(error.starts_with(start), "{settings}: {error}");
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Which records the result topics are owed, worked out from one snapshot of the database.
+
+use std::fmt::Write;
+use std::ops::ControlFlow;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::ledger::Ledger;
+use crate::record::{Tally, Time};
+use crate::store::Tx;
+use crate::store::pipelines::Version;
+use crate::store::results::{Layout, WindowRow, split_key};
+
+const WINDOWS_PER_STEP: usize = 10_000;
+
+/// What has been published: the closed windows up to one of them, in the order in which they closed, each with
+/// all its changes up to `version`. It is stored in Kafka, so its fields are a format that users keep.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Checkpoint {
+    pub version: Version,
+    last_closed: Version,
+    last_start: i64,
+}
+
+/// Hands `send` the topic, key and value of each record that is due after `checkpoint`. Returns the checkpoint to
+/// commit with them, or `None` if nothing was due.
+///
+/// It stops after the window that brings it to `rows_max`, so that no backlog can outgrow a Kafka transaction.
+pub fn publish(
+    ledger: &Ledger,
+    tx: &Tx<'_>,
+    checkpoint: Checkpoint,
+    rows_max: u64,
+    mut send: impl FnMut(&str, &str, &str) -> Result<()>,
+) -> Result<Option<Checkpoint>> {
+    let (totals, layout) = (&ledger.tables.totals, &ledger.plan.layout);
+    let published = (checkpoint.last_closed, Time(checkpoint.last_start));
+    let mut next = Checkpoint { version: ledger.progress(tx)?.version, ..checkpoint };
+    let mut json = Json { layout, key: String::new(), value: String::new() };
+    // Keyed rows go first, so that a reader who sees a window's total has been sent all of it.
+    let mut send_window = |window: &WindowRow, since: Version, totals_topic: &str, keyed_topic: &str| {
+        if let Some(keyed) = &ledger.tables.keyed {
+            keyed.scan(tx, &window.label, "", since, |key, tally| {
+                json.write(&window.label, Subject::Key(key), tally)?;
+                send(keyed_topic, &json.key, &json.value).map(ControlFlow::Continue)
+            })?;
+        }
+        json.write(&window.label, Subject::Totals { keys: window.keys }, &window.tally)?;
+        send(totals_topic, &json.key, &json.value)
+    };
+
+    let corrected = totals.corrected(tx, published, checkpoint.version)?;
+    let corrections = ledger.plan.corrections_topic();
+    for window in &corrected {
+        send_window(window, checkpoint.version, &corrections, &corrections)?;
+    }
+    let mut rows = 0;
+    for window in totals.closed_after(tx, published, WINDOWS_PER_STEP)? {
+        send_window(&window, Version(0), &layout.totals, &layout.keyed)?;
+        (next.last_closed, next.last_start) = (window.closed.expect("selected as closed"), window.start.0);
+        rows += window.keys + 1;
+        if rows >= rows_max {
+            break;
+        }
+    }
+    Ok((rows > 0 || !corrected.is_empty()).then_some(next))
+}
+
+enum Subject<'a> {
+    Totals { keys: u64 },
+    Key(&'a str),
+}
+
+/// A row as a record: the key has its unique columns and the value has them all. Amounts are JSON numbers with
+/// every digit, as they are in the source.
+struct Json<'a> {
+    layout: &'a Layout,
+    key: String,
+    value: String,
+}
+
+impl Json<'_> {
+    fn write(&mut self, label: &str, subject: Subject<'_>, tally: &Tally) -> Result<()> {
+        let Self { layout, key, value } = self;
+        key.clear();
+        key.push('{');
+        if let Subject::Key(parts) = subject {
+            for (column, part) in layout.key.iter().zip(split_key(parts)) {
+                write!(key, "\"{column}\":{},", serde_json::to_string(part)?)?;
+            }
+        }
+        write!(key, "\"{}\":\"{label}\"", layout.window)?;
+        value.clone_from(key);
+        key.push('}');
+
+        write!(value, ",\"{}\":{}", layout.count, tally.count)?;
+        for (column, result) in layout.measures.iter().zip(tally.results(&layout.aggregates)) {
+            write!(value, ",\"{column}\":{result}")?;
+        }
+        if let Subject::Totals { keys } = subject {
+            write!(value, ",\"{}\":{keys}", layout.keys)?;
+        }
+        value.push('}');
+        Ok(())
+    }
+}

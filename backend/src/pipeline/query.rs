@@ -1,0 +1,170 @@
+//! Reading a pipeline's results, open windows included.
+
+use std::ops::{ControlFlow, Range};
+
+use anyhow::Result;
+use compact_str::CompactString;
+use weir_shared::pipeline::{KeyTotals, Measures, OneOrMany, Reject, Row, Window};
+
+use super::clock::AHEAD_MAX;
+use super::ledger::Ledger;
+use crate::record::{Aggregate, Millis, Tally, Time};
+use crate::store::Tx;
+use crate::store::pipelines::{self, Version};
+use crate::store::results::{WindowRow, split_key};
+
+const WINDOWS_PER_READ: usize = 1000;
+
+/// One snapshot of a pipeline's tables.
+pub struct Query<'a> {
+    pub(super) ledger: &'a Ledger,
+    pub(super) tx: &'a Tx<'a>,
+}
+
+/// Where a listing of rows goes on. A long listing takes a new snapshot for each page, so a slow client holds none.
+pub struct RowCursor {
+    starts: Range<Time>,
+    /// The first key to list in the window at `starts.start`.
+    key: CompactString,
+}
+
+impl RowCursor {
+    pub fn new(starts: Range<Time>) -> Self {
+        Self { starts, key: CompactString::default() }
+    }
+}
+
+impl Query<'_> {
+    pub fn version(&self) -> Result<Version> {
+        Ok(self.ledger.progress(self.tx)?.version)
+    }
+
+    /// The first windows that start in the range, and the rest of the range if there may be more.
+    pub fn windows(&self, starts: Range<Time>) -> Result<(Vec<Window>, Option<Range<Time>>)> {
+        let (rows, rest) = self.window_page(starts)?;
+        Ok((rows.iter().map(|row| self.window(row)).collect(), rest))
+    }
+
+    fn window_page(&self, starts: Range<Time>) -> Result<(Vec<WindowRow>, Option<Range<Time>>)> {
+        let rows = self.ledger.tables.totals.starting_in(self.tx, starts.clone(), WINDOWS_PER_READ)?;
+        let rest = rows.get(WINDOWS_PER_READ - 1).map(|last| last.start + Millis(1)..starts.end);
+        Ok((rows, rest))
+    }
+
+    /// Of the windows that have changed since `version`, the newest `most`, oldest first. Those far in the future
+    /// are left out: one mistyped year should not become the latest minute of every chart.
+    pub fn recent_windows(&self, version: Version, most: usize, now: Time) -> Result<Vec<Window>> {
+        let rows = self.ledger.tables.totals.newest(self.tx, now + AHEAD_MAX, version, most)?;
+        Ok(rows.iter().rev().map(|row| self.window(row)).collect())
+    }
+
+    /// Up to `most` rows by window and key, and where to go on if there may be more.
+    pub fn rows(&self, cursor: RowCursor, most: usize) -> Result<(Vec<Row>, Option<RowCursor>)> {
+        let Some(keyed) = &self.ledger.tables.keyed else { return Ok((Vec::new(), None)) };
+        let (windows, rest) = self.window_page(cursor.starts.clone())?;
+        let (mut rows, mut next) = (Vec::new(), None);
+        for window in windows {
+            let from = if window.start == cursor.starts.start { cursor.key.as_str() } else { "" };
+            let start = window.start.timestamp();
+            keyed.scan(self.tx, &window.label, from, Version(0), |key, tally| {
+                if rows.len() == most {
+                    next = Some(RowCursor { starts: window.start..cursor.starts.end, key: key.into() });
+                    return Ok(ControlFlow::Break(()));
+                }
+                rows.push(Row {
+                    start,
+                    key: self.key(key),
+                    count: tally.count,
+                    measures: self.measures(tally),
+                });
+                Ok(ControlFlow::Continue(()))
+            })?;
+            if next.is_some() {
+                break;
+            }
+        }
+        Ok((rows, next.or(rest.map(RowCursor::new))))
+    }
+
+    /// The starts of the windows that cover `span` and end with the one that holds `at`.
+    pub fn span(&self, at: Time, span: Millis) -> Range<Time> {
+        let windowing = self.ledger.plan.windowing;
+        let end = windowing.start_of(at) + windowing.size;
+        windowing.start_of(end - span.max(Millis(1))).max(Time::MIN)..end
+    }
+
+    pub fn key_totals(&self, key: &str, starts: Range<Time>) -> Result<KeyTotals> {
+        Ok(self.totals(key, &self.key_tallies(&[key.into()], starts.clone())?[0], &starts))
+    }
+
+    pub fn top(&self, starts: Range<Time>, most: usize) -> Result<Vec<KeyTotals>> {
+        let Ledger { plan, tables, .. } = self.ledger;
+        let Some(keyed) = &tables.keyed else { return Ok(Vec::new()) };
+        let (first, last) =
+            (plan.windowing.label(starts.start), plan.windowing.label(starts.end - plan.windowing.size));
+        // SQL picks the candidates, with some to spare for near ties. Their values and order are then made exact.
+        let keys = keyed.rank(self.tx, &first, &last, 2 * most)?;
+        let mut top: Vec<_> = keys.iter().zip(self.key_tallies(&keys, starts.clone())?).collect();
+        top.sort_by(|(_, a), (_, b)| {
+            let first_measure = |tally: &Tally| tally.results(&plan.layout.aggregates).next();
+            first_measure(b).zip(first_measure(a)).map_or(b.count.cmp(&a.count), |(b, a)| b.compare(&a))
+        });
+        Ok(top.iter().take(most).map(|(key, tally)| self.totals(key, tally, &starts)).collect())
+    }
+
+    /// Newest first.
+    pub fn rejects(&self, most: usize) -> Result<Vec<Reject>> {
+        pipelines::rejects(self.tx, &self.ledger.id, most)
+    }
+
+    fn key_tallies(&self, keys: &[CompactString], starts: Range<Time>) -> Result<Vec<Tally>> {
+        let mut tallies = vec![Tally::default(); keys.len()];
+        let mut rest = Some(starts);
+        while let Some((starts, keyed)) = rest.take().zip(self.ledger.tables.keyed.as_ref()) {
+            let windows;
+            (windows, rest) = self.window_page(starts)?;
+            for window in &windows {
+                for (key, total) in keys.iter().zip(&mut tallies) {
+                    if let Some(tally) = keyed.get(self.tx, &window.label, key)? {
+                        total.merge(&tally, &self.ledger.plan.layout.aggregates);
+                    }
+                }
+            }
+        }
+        Ok(tallies)
+    }
+
+    fn totals(&self, key: &str, tally: &Tally, starts: &Range<Time>) -> KeyTotals {
+        let (from, to) = (starts.start.timestamp(), starts.end.timestamp());
+        KeyTotals { key: self.key(key), from, to, count: tally.count, measures: self.measures(tally) }
+    }
+
+    fn window(&self, row: &WindowRow) -> Window {
+        Window {
+            start: row.start.timestamp(),
+            closed: row.closed.is_some(),
+            corrected: row.closed.is_some_and(|closed| row.version > closed),
+            count: row.tally.count,
+            keys: row.keys,
+            late: row.late,
+            measures: self.measures(&row.tally),
+        }
+    }
+
+    fn key(&self, key: &str) -> OneOrMany {
+        match self.ledger.plan.key.len() {
+            1 => OneOrMany::One(key.into()),
+            _ => OneOrMany::Many(split_key(key).map(String::from).collect()),
+        }
+    }
+
+    fn measures(&self, tally: &Tally) -> Measures {
+        let layout = &self.ledger.plan.layout;
+        let names = layout.measures.iter().cloned();
+        if tally.count == 0 {
+            let sums = names.zip(&layout.aggregates).filter(|(_, aggregate)| **aggregate == Aggregate::Sum);
+            return sums.map(|(name, _)| (name, "0".into())).collect();
+        }
+        names.zip(tally.results(&layout.aggregates).map(|result| result.to_string())).collect()
+    }
+}

@@ -1,0 +1,228 @@
+//! Picks a few fields out of a JSON object in one pass, without building the rest.
+
+use std::borrow::Cow;
+
+use jiter::{Jiter, JiterError, Peek};
+use smallvec::{SmallVec, smallvec};
+
+use super::{Field, Unreadable};
+
+/// Where a wanted field lands in [`Fields`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot(usize);
+
+pub struct Fields<'a>(SmallVec<[Field<'a>; 8]>);
+
+impl<'a> std::ops::Index<Slot> for Fields<'a> {
+    type Output = Field<'a>;
+
+    fn index(&self, slot: Slot) -> &Field<'a> {
+        &self.0[slot.0]
+    }
+}
+
+/// The wanted fields, as a tree of names.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Projection {
+    members: Vec<Member>,
+    slots: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Member {
+    name: Box<[u8]>,
+    slot: Slot,
+    members: Vec<Member>,
+}
+
+impl Projection {
+    /// Adds a field, named as `totalAmt` or `customer.id`.
+    pub fn want(&mut self, path: &str) -> Slot {
+        let mut members = &mut self.members;
+        let mut slot = Slot(0);
+        for name in path.split('.').map(str::as_bytes) {
+            let at = members.iter().position(|member| *member.name == *name).unwrap_or_else(|| {
+                members.push(Member { name: name.into(), slot: Slot(self.slots), members: Vec::new() });
+                self.slots += 1;
+                members.len() - 1
+            });
+            slot = members[at].slot;
+            members = &mut members[at].members;
+        }
+        slot
+    }
+
+    /// The whole value must be valid JSON. Of a repeated name the last counts, as in most parsers; a name in
+    /// other letter case stands in when the exact one is absent.
+    pub fn read<'a>(&self, value: Option<&'a [u8]>) -> Result<Fields<'a>, Unreadable> {
+        let mut fields = Fields(smallvec![Field::Missing; self.slots]);
+        if self.members.is_empty() {
+            return Ok(fields);
+        }
+        let value = value.ok_or_else(|| Unreadable("the record has no value (a tombstone)".into()))?;
+        let json = value.strip_prefix("\u{feff}".as_bytes()).unwrap_or(value);
+        let mut jiter = Jiter::new(json);
+        if !matches!(jiter.peek(), Ok(Peek::Object)) {
+            return Err(Unreadable("the value is not a JSON object".into()));
+        }
+        match read_object(&self.members, json, &mut jiter, &mut fields).and_then(|()| jiter.finish()) {
+            Ok(()) => Ok(fields),
+            Err(error) => Err(Unreadable(format!("the value is not valid JSON: {error}"))),
+        }
+    }
+}
+
+fn read_object<'a>(
+    members: &[Member],
+    json: &'a [u8],
+    jiter: &mut Jiter<'a>,
+    fields: &mut Fields<'a>,
+) -> Result<(), JiterError> {
+    let mut seen_exactly: SmallVec<[bool; 16]> = smallvec![false; members.len()];
+    let mut next = jiter.known_object()?;
+    while let Some(name) = next.map(str::as_bytes) {
+        let mut wanted = None;
+        for (member, seen) in members.iter().zip(&mut seen_exactly) {
+            if !member.name.eq_ignore_ascii_case(name) {
+                continue;
+            }
+            if *member.name == *name {
+                *seen = true;
+                wanted = Some(member);
+                break;
+            }
+            wanted = wanted.or((!*seen).then_some(member));
+        }
+        match wanted {
+            Some(member) => read_member(member, json, jiter, fields)?,
+            None => jiter.next_skip()?,
+        }
+        next = jiter.next_key()?;
+    }
+    Ok(())
+}
+
+fn read_member<'a>(
+    member: &Member,
+    json: &'a [u8],
+    jiter: &mut Jiter<'a>,
+    fields: &mut Fields<'a>,
+) -> Result<(), JiterError> {
+    forget(&member.members, fields);
+    let peek = jiter.peek()?;
+    let start = jiter.current_index();
+    fields.0[member.slot.0] = match peek {
+        Peek::String => {
+            let (text, unquoted) = (jiter.known_str()?.as_bytes(), &json[start + 1..]);
+            // The parser lends from the record itself unless it had escapes to resolve.
+            let in_place = text.as_ptr() == unquoted.as_ptr();
+            Field::Text(if in_place {
+                Cow::Borrowed(&unquoted[..text.len()])
+            } else {
+                Cow::Owned(text.into())
+            })
+        }
+        Peek::Object if !member.members.is_empty() => {
+            read_object(&member.members, json, jiter, fields)?;
+            Field::Nested
+        }
+        _ => {
+            jiter.known_skip(peek)?;
+            match peek {
+                Peek::Null => Field::Null,
+                Peek::True | Peek::False => Field::Bool(peek == Peek::True),
+                Peek::Object | Peek::Array => Field::Nested,
+                _ => Field::Number(jiter.slice_to_current(start)),
+            }
+        }
+    };
+    Ok(())
+}
+
+/// A repeated object replaces the earlier one, members and all.
+fn forget(members: &[Member], fields: &mut Fields<'_>) {
+    for member in members {
+        fields.0[member.slot.0] = Field::Missing;
+        forget(&member.members, fields);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::Value;
+
+    use super::*;
+
+    fn pick<'a>(path: &str, json: &'a str) -> Result<Field<'a>, String> {
+        let mut projection = Projection::default();
+        let slot = projection.want(path);
+        projection.read(Some(json.as_bytes())).map(|fields| fields[slot].clone()).map_err(|reason| reason.0)
+    }
+
+    #[test]
+    fn layout_does_not_matter() {
+        let layouts = [
+            r#"{"a":{"id":7}}"#,
+            "\u{feff}{\r\n  \"x\": [1, {\"id\": 2}],\r\n  \"a\" : { \"id\" : 7 }\r\n}\r\n",
+            r#"{"\u0061":{"id":7}}"#,
+            r#"{"A":{"ID":7}}"#,
+            r#"{"a":{"ID":1,"id":7,"Id":2}}"#,
+            r#"{"a":{"id":1},"a":{"id":7}}"#,
+        ];
+        for json in layouts {
+            assert_eq!(pick("a.id", json), Ok(Field::Number(b"7")), "{json}");
+        }
+    }
+
+    #[test]
+    fn a_value_must_be_one_whole_object() {
+        let deep = format!(r#"{{"id":1,"x":{}{}}}"#, "[".repeat(10_000), "]".repeat(10_000));
+        for json in [r#"{"id":1"#, r#"{"id":1}{"id":2}"#, r#"{"id":NaN}"#, &deep] {
+            assert!(pick("id", json).unwrap_err().starts_with("the value is not valid JSON"));
+        }
+        for json in ["", "null", "[]", "id=1"] {
+            assert_eq!(pick("id", json).unwrap_err(), "the value is not a JSON object");
+        }
+    }
+
+    fn document() -> impl Strategy<Value = String> {
+        let leaves =
+            vec!["null", "true", "0", "-1.50", "2e3", r#""""#, r#""é""#, r#""\n\u00e9\"""#, "[]", "[1,{}]"];
+        let object = |value: BoxedStrategy<String>| {
+            prop::collection::vec(("[ab]", value), 0..4).prop_map(|members| {
+                let members: Vec<_> =
+                    members.iter().map(|(name, value)| format!("\"{name}\": {value}")).collect();
+                format!("{{{}}}", members.join(","))
+            })
+        };
+        object(prop::sample::select(leaves).prop_map(String::from).prop_recursive(3, 16, 4, object).boxed())
+    }
+
+    proptest! {
+        #![proptest_config(crate::record::seeded(2000))]
+
+        #[test]
+        fn agrees_with_a_whole_parse(json in document(), cut in prop::option::of(any::<prop::sample::Index>())) {
+            let mut chars: Vec<char> = json.chars().collect();
+            if let Some(cut) = cut {
+                chars.remove(cut.index(chars.len()));
+            }
+            let json: String = chars.into_iter().collect();
+            let whole = serde_json::from_str::<Value>(&json).ok().filter(Value::is_object);
+            let expected = whole.as_ref().map(|whole| whole.pointer("/a/b"));
+            match (pick("a.b", &json).ok(), expected) {
+                (None, None)
+                | (Some(Field::Missing), Some(None))
+                | (Some(Field::Null), Some(Some(Value::Null)))
+                | (Some(Field::Bool(true)), Some(Some(Value::Bool(true))))
+                | (Some(Field::Nested), Some(Some(Value::Array(_) | Value::Object(_)))) => {}
+                (Some(Field::Text(text)), Some(Some(Value::String(whole)))) => prop_assert_eq!(&*text, whole.as_bytes()),
+                (Some(Field::Number(digits)), Some(Some(whole))) => {
+                    prop_assert_eq!(&serde_json::from_slice::<Value>(digits).unwrap(), whole);
+                }
+                (picked, expected) => prop_assert!(false, "{json}: {picked:?}, not {expected:?}"),
+            }
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! A count and its measures, which can be merged in any order.
+
+use smallvec::SmallVec;
+
+use super::Decimal;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aggregate {
+    Sum,
+    Min,
+    Max,
+    /// Kept as a sum, and divided only to be shown.
+    Avg,
+}
+
+impl Aggregate {
+    /// What a person sees for `count` records that came to `kept`.
+    pub fn result(self, kept: Decimal, count: u64) -> Decimal {
+        if self == Self::Avg { kept.mean(count) } else { kept }
+    }
+}
+
+/// What some records come to: one value for each of a pipeline's aggregates, or none for no records.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub count: u64,
+    pub values: SmallVec<[Decimal; 1]>,
+}
+
+impl Tally {
+    pub fn merge(&mut self, other: &Self, aggregates: &[Aggregate]) {
+        if self.count == 0 {
+            return self.clone_from(other);
+        }
+        self.count += other.count;
+        for ((kept, &value), aggregate) in self.values.iter_mut().zip(&other.values).zip(aggregates) {
+            *kept = match aggregate {
+                Aggregate::Sum | Aggregate::Avg => kept.plus(value),
+                Aggregate::Min => kept.min(value),
+                Aggregate::Max => kept.max(value),
+            };
+        }
+    }
+
+    pub fn results(&self, aggregates: &[Aggregate]) -> impl Iterator<Item = Decimal> {
+        self.values.iter().zip(aggregates).map(|(&kept, aggregate)| aggregate.result(kept, self.count))
+    }
+}

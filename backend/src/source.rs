@@ -1,0 +1,205 @@
+//! Following a topic as one of a consumer group, with the offsets kept in the database.
+//!
+//! Kafka decides who reads which partition. The database decides from where: a job saves its offsets in the same
+//! transaction as its results, and every session starts from there.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::kafka::{Edge, Member, Reader, TopicInfo};
+use crate::record::{Offset, Partition, Time};
+use crate::store::sources::{self, Advance, Lane};
+use crate::work::{Context, Every, Halt, Trouble};
+
+const MEMBER_POLL: Duration = Duration::from_millis(100);
+const ADVERTISE_EVERY: Duration = Duration::from_secs(1);
+
+pub struct Source {
+    /// The consumer group, and the name under which the offsets are stored.
+    pub group: String,
+    pub topic: String,
+}
+
+/// The saved places, and the ends of the topic as they were *after* those were read.
+pub struct Survey {
+    pub lanes: Vec<Lane>,
+    pub ends: BTreeMap<Partition, Offset>,
+    topic: TopicInfo,
+}
+
+impl Survey {
+    pub fn lag(&self) -> u64 {
+        self.lanes.iter().map(|lane| lane.next.until(self.ends[&lane.partition])).sum()
+    }
+}
+
+impl Source {
+    /// Compares the database with the topic, and takes in partitions that are new.
+    pub fn survey(&self, context: &Context) -> Result<Survey> {
+        let Context { kafka, store, .. } = context;
+        let (name, group) = (&self.topic, &self.group);
+        loop {
+            let (known_id, lanes) =
+                store.read(|tx| Ok((sources::topic_id(tx, group)?, sources::lanes(tx, group)?)))?;
+            let topic = kafka.topic(name)?;
+            if known_id.is_some_and(|known| known != topic.id) {
+                let cause = format!(
+                    "the topic {name} is not the one that this database has counted: it was deleted and created \
+                     again, or this is another cluster"
+                );
+                return Err(Halt(cause).into());
+            }
+            if lanes.len() < topic.partition_count as usize {
+                let starts = kafka.offsets(&topic, Edge::Start)?;
+                store.write(|tx| sources::extend(tx, group, &topic.id, starts, Time::now()))?;
+                continue;
+            }
+            let ends = kafka.offsets(&topic, Edge::End)?;
+            for &Lane { partition, next, .. } in &lanes {
+                let end =
+                    *ends.get(&partition).ok_or_else(|| anyhow::anyhow!("{name}/{partition} is unknown"))?;
+                if next > end {
+                    let cause = format!(
+                        "partition {partition} of {name} ends at offset {end}, but the database has read up to \
+                         {next}: Kafka has lost records"
+                    );
+                    return Err(Halt(cause).into());
+                }
+            }
+            return Ok(Survey { lanes, ends, topic });
+        }
+    }
+
+    /// Joins the group, and calls `work` for each assignment until the stop or an error.
+    pub fn follow(
+        &self,
+        context: &Context,
+        trouble: &Trouble,
+        mut work: impl FnMut(&mut Session<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.survey(context)?;
+        let member = Member::join(&context.kafka, &self.group, &self.topic)?;
+        let mut assignment = None;
+        while !context.stopping() {
+            let Some(partitions) = assignment.take() else {
+                assignment = member.poll(MEMBER_POLL)?;
+                continue;
+            };
+            let mut lanes = self.readable_lanes(context)?;
+            lanes.retain(|lane| partitions.contains(&lane.partition));
+            trouble.clear();
+            if lanes.is_empty() {
+                continue;
+            }
+            let from: Vec<_> = lanes.iter().map(|lane| (lane.partition, lane.next)).collect();
+            let mut session = Session {
+                reader: Reader::open(&context.kafka, &self.group, &self.topic, &from)?,
+                lanes,
+                context,
+                member: &member,
+                next_assignment: None,
+                unadvertised: from.into_iter().collect(),
+                poll: Every::new(MEMBER_POLL),
+                advertise: Every::new(ADVERTISE_EVERY),
+            };
+            work(&mut session)?;
+            session.advertise()?;
+            assignment = session.next_assignment;
+        }
+        Ok(())
+    }
+
+    /// The saved places, moved past whatever retention has removed.
+    fn readable_lanes(&self, context: &Context) -> Result<Vec<Lane>> {
+        let Survey { mut lanes, topic, .. } = self.survey(context)?;
+        let starts = context.kafka.offsets(&topic, Edge::Start)?;
+        for lane in lanes.iter_mut().filter(|lane| lane.next < starts[&lane.partition]) {
+            let (partition, from, to) = (lane.partition, lane.next, starts[&lane.partition]);
+            let skip = Advance { partition, from, to, clock: None };
+            context.store.write(|tx| sources::skip_expired(tx, &self.group, skip, Time::now()))?;
+            tracing::warn!(
+                "offsets {from} to {to} of {}/{partition} expired before {} read them",
+                self.topic,
+                self.group
+            );
+            lane.next = to;
+        }
+        Ok(lanes)
+    }
+}
+
+/// One assignment's worth of reading. What is unsaved when it ends is dropped, and read again.
+pub struct Session<'a> {
+    pub reader: Reader,
+    /// Where the reader began.
+    pub lanes: Vec<Lane>,
+    context: &'a Context,
+    member: &'a Member,
+    next_assignment: Option<Vec<Partition>>,
+    unadvertised: BTreeMap<Partition, Offset>,
+    poll: Every,
+    advertise: Every,
+}
+
+impl Session<'_> {
+    /// Keeps up the membership, and says whether these partitions are still ours.
+    pub fn goes_on(&mut self) -> Result<bool> {
+        if self.next_assignment.is_none() && self.poll.due() {
+            self.next_assignment = self.member.poll(Duration::ZERO)?;
+            if !self.unadvertised.is_empty() && self.advertise.due() {
+                self.advertise()?;
+            }
+        }
+        Ok(self.next_assignment.is_none() && !self.context.stopping())
+    }
+
+    /// Notes what has been saved, for the group's offsets to follow.
+    pub fn saved(&mut self, advances: &[Advance]) {
+        self.unadvertised.extend(advances.iter().map(|advance| (advance.partition, advance.to)));
+    }
+
+    fn advertise(&mut self) -> Result<()> {
+        if self.next_assignment.is_none() && !self.unadvertised.is_empty() {
+            self.member.advertise(std::mem::take(&mut self.unadvertised))?;
+        }
+        Ok(())
+    }
+}
+
+/// How far a session has read, against how far it has saved.
+pub struct Cursor(BTreeMap<Partition, Advance>);
+
+impl Cursor {
+    pub fn new(lanes: &[Lane]) -> Self {
+        let at = |&Lane { partition, next, .. }: &Lane| {
+            (partition, Advance { partition, from: next, to: next, clock: None })
+        };
+        Self(lanes.iter().map(at).collect())
+    }
+
+    /// The step that the partition's next save will take.
+    pub fn step(&mut self, partition: Partition) -> &mut Advance {
+        self.0.get_mut(&partition).expect("a reader yields only the partitions that it was given")
+    }
+
+    pub fn reach(&mut self, partition: Partition, next: Offset) {
+        let step = self.step(partition);
+        step.to = step.to.max(next);
+    }
+
+    pub fn positions(&self) -> impl Iterator<Item = (Partition, Offset)> {
+        self.0.values().map(|step| (step.partition, step.to))
+    }
+
+    pub fn has_moved(&self) -> bool {
+        self.0.values().any(|step| step.from != step.to)
+    }
+
+    /// The steps to save. The next ones begin where these end.
+    pub fn take(&mut self) -> Vec<Advance> {
+        let moved = self.0.values_mut().filter(|step| step.from != step.to);
+        moved.map(|step| std::mem::replace(step, Advance { from: step.to, clock: None, ..*step })).collect()
+    }
+}

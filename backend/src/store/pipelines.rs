@@ -1,0 +1,119 @@
+//! What is kept about a pipeline, apart from its results and its offsets.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use weir_shared::pipeline::{Definition, Reject};
+
+use super::Tx;
+use crate::record::{Offset, Partition, Time};
+
+/// The newest rejects that are kept for each pipeline. Their count is exact however many there are.
+pub const REJECTS_KEPT: usize = 1000;
+
+/// Counts a pipeline's writes. Each write stamps the rows that it changes, so "what is new" is a comparison.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Version(pub i64);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub records: u64,
+    pub late: u64,
+    pub rejected: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Progress {
+    pub version: Version,
+    /// Windows that end at or before this are closed.
+    pub closed_through: Option<Time>,
+    pub counts: Counts,
+}
+
+pub struct Registered {
+    pub id: String,
+    pub definition: Definition,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct NewReject {
+    pub partition: Partition,
+    pub offset: Offset,
+    pub reason: String,
+    pub sample: Option<String>,
+}
+
+pub fn find(tx: &Tx<'_>, name: &str) -> Result<Option<Registered>> {
+    let sql = "SELECT id, definition FROM weir_pipeline WHERE name = ?";
+    let found: Option<(String, String)> = tx.maybe(sql, [name], |row| row.try_into())?;
+    found.map(|(id, json)| Ok(Registered { id, definition: serde_json::from_str(&json)? })).transpose()
+}
+
+pub fn insert(tx: &Tx<'_>, id: &str, definition: &Definition) -> Result<()> {
+    let sql = "INSERT INTO weir_pipeline (name, id, definition) VALUES (?, ?, ?)";
+    tx.execute(sql, (&definition.name, id, serde_json::to_string(definition)?)).map(drop)
+}
+
+pub fn progress(tx: &Tx<'_>, id: &str) -> Result<Progress> {
+    let sql = "SELECT version, closed_through, records, late, rejected FROM weir_pipeline WHERE id = ?";
+    tx.one(sql, [id], |row| {
+        let counts = Counts { records: row.get(2)?, late: row.get(3)?, rejected: row.get(4)? };
+        Ok(Progress { version: row.get(0)?, closed_through: row.get(1)?, counts })
+    })
+}
+
+/// The first step of every write. It makes writers take turns, so that versions commit in order.
+pub fn next_version(tx: &Tx<'_>, id: &str, added: Counts) -> Result<Progress> {
+    let sql = "UPDATE weir_pipeline
+               SET version = version + 1, records = records + ?, late = late + ?, rejected = rejected + ? WHERE id = ?";
+    tx.execute(sql, (added.records, added.late, added.rejected, id))?;
+    progress(tx, id)
+}
+
+pub fn set_closed_through(tx: &Tx<'_>, id: &str, end: Time) -> Result<()> {
+    tx.execute("UPDATE weir_pipeline SET closed_through = ? WHERE id = ?", (end, id)).map(drop)
+}
+
+/// Keeps the earlier offset if the window has one in this partition already.
+pub fn note_first_offset(
+    tx: &Tx<'_>,
+    id: &str,
+    window: Time,
+    partition: Partition,
+    offset: Offset,
+) -> Result<()> {
+    let sql = "INSERT INTO weir_window_offset VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
+    tx.execute(sql, (id, window, partition, offset)).map(drop)
+}
+
+pub fn add_rejects<'a>(
+    tx: &Tx<'_>,
+    id: &str,
+    rejects: impl Iterator<Item = &'a NewReject>,
+    now: Time,
+) -> Result<()> {
+    let sql = "SELECT coalesce(max(number), 0) FROM weir_reject WHERE pipeline = ?";
+    let mut number: i64 = tx.one(sql, [id], |row| row.get(0))?;
+    for NewReject { partition, offset, reason, sample } in rejects {
+        number += 1;
+        let sql = "INSERT INTO weir_reject VALUES (?, ?, ?, ?, ?, ?, ?)";
+        tx.execute(sql, (id, number, partition, offset, reason, sample, now))?;
+    }
+    let sql = "DELETE FROM weir_reject WHERE pipeline = ? AND number <= ?";
+    tx.execute(sql, (id, number - REJECTS_KEPT as i64)).map(drop)
+}
+
+/// Newest first.
+pub fn rejects(tx: &Tx<'_>, id: &str, most: usize) -> Result<Vec<Reject>> {
+    let sql = "SELECT kafka_partition, kafka_offset, reason, sample, seen_at FROM weir_reject
+               WHERE pipeline = ? ORDER BY number DESC LIMIT ?";
+    tx.all(sql, (id, most), |row| {
+        let seen_at = row.get::<_, Time>(4)?.timestamp();
+        Ok(Reject {
+            partition: row.get(0)?,
+            offset: row.get(1)?,
+            reason: row.get(2)?,
+            sample: row.get(3)?,
+            seen_at,
+        })
+    })
+}

@@ -1,0 +1,84 @@
+//! Numbers and times as the page shows them. Times are UTC, as in the tables.
+
+use jiff::Timestamp;
+
+/// Seconds since 1970.
+pub fn now() -> i64 {
+    (js_sys::Date::now() / 1000.0) as i64
+}
+
+/// Puts separators into a count or a decimal. It works on the digits, so none is ever lost.
+pub fn grouped(number: impl ToString) -> String {
+    let mut text = number.to_string();
+    let first = usize::from(text.starts_with('-'));
+    let mut at = text.find('.').unwrap_or(text.len());
+    while at > first + 3 {
+        at -= 3;
+        text.insert(at, ',');
+    }
+    text
+}
+
+/// For an axis: `2.5M`.
+pub fn compact(value: f64) -> String {
+    let units = [(1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")];
+    let (size, unit) = units.into_iter().find(|(size, _)| value.abs() >= *size).unwrap_or((1.0, ""));
+    format!("{}{unit}", (value / size * 1e6).round() / 1e6)
+}
+
+/// A whole number above zero, as people type one: `10000`, `10,000` or `10 000`.
+pub fn parse_count(text: &str) -> Option<u64> {
+    let groups: Vec<&str> = text.trim().split([',', ' ', '_', '\u{a0}', '\u{202f}']).collect();
+    // `1,5` may be one and a half, and must not become fifteen.
+    let in_thousands = groups[1..].iter().all(|group| group.len() == 3);
+    groups.concat().parse().ok().filter(|&count| in_thousands && count > 0)
+}
+
+pub fn rfc3339(second: i64) -> String {
+    Timestamp::from_second(second).unwrap_or_default().to_string()
+}
+
+/// `09:41`, or `09:41:30` if there are seconds.
+pub fn clock(second: i64) -> String {
+    rfc3339(second)[11..if second % 60 == 0 { 16 } else { 19 }].into()
+}
+
+/// `2027-01-02 09:41`.
+pub fn moment(second: i64) -> String {
+    format!("{} {}", date(second), clock(second))
+}
+
+pub fn date(second: i64) -> String {
+    rfc3339(second)[..10].into()
+}
+
+/// `15m`, `6h`: in the largest unit that fits evenly.
+pub fn duration(seconds: i64) -> String {
+    let units = [(86_400, "d"), (3600, "h"), (60, "m")];
+    let (size, unit) = units.into_iter().find(|(size, _)| seconds % size == 0).unwrap_or((1, "s"));
+    format!("{}{unit}", seconds / size)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn grouping_keeps_every_digit() {
+        assert_eq!(grouped("-123456789012345678901.123456"), "-123,456,789,012,345,678,901.123456");
+        assert_eq!([999, 1000].map(grouped), ["999", "1,000"]);
+    }
+
+    #[test]
+    fn counts_are_read_as_people_type_them() {
+        assert_eq!(["10000", " 10,000 ", "10 000"].map(parse_count), [Some(10_000); 3]);
+        assert_eq!(["1,5", "1.500", "0", "-1", "", "many"].map(parse_count), [None; 6]);
+    }
+
+    #[test]
+    fn axis_labels_and_times() {
+        assert_eq!([0.0, 0.1 + 0.2, 1500.0, -2.5e6].map(compact), ["0", "0.3", "1.5k", "-2.5M"]);
+        assert_eq!([1_568_074_140, 1_568_074_148].map(moment), ["2019-09-10 00:09", "2019-09-10 00:09:08"]);
+        assert_eq!([15, 900, 21_600, 86_400].map(duration), ["15s", "15m", "6h", "1d"]);
+    }
+}

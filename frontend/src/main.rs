@@ -1,0 +1,13 @@
+//! Weir's dashboard. One WebSocket keeps a board up to date, and everything on the page is a view of it.
+
+mod api;
+mod chart;
+mod components;
+mod format;
+mod live;
+mod pages;
+
+fn main() {
+    console_error_panic_hook::set_once();
+    leptos::mount::mount_to_body(pages::Shell);
+}

@@ -1,0 +1,80 @@
+//! The frame around every page, and the pages in it.
+
+mod overview;
+
+use leptos::prelude::*;
+use overview::Overview;
+
+use crate::api::{Commands, Notice};
+use crate::components::ThemeToggle;
+use crate::format;
+use crate::live::{Link, Live};
+
+#[component]
+pub fn Shell() -> impl IntoView {
+    let (live, commands) = (Live::connect(), Commands::default());
+    provide_context(live);
+    provide_context(commands);
+    let (faults, read_only) =
+        (live.part(|board| board.health.faults.clone()), live.part(|board| board.read_only));
+    let has_board = Memo::new(move |_| matches!(live.link.get(), Link::Live | Link::Stale(_)));
+    let pill = move || match live.link.get() {
+        Link::Connecting => ("pill", "Connecting"),
+        Link::Live if faults.read().is_empty() => ("pill good", "Live"),
+        Link::Live => ("pill warn", "Degraded"),
+        Link::Unreachable | Link::Stale(_) => ("pill bad", "Reconnecting"),
+    };
+    let banners = move || match live.link.get() {
+        Link::Stale(since) => {
+            let cause = format!(
+                "These numbers are from {} UTC. Weir cannot be reached; trying again.",
+                format::clock(since)
+            );
+            vec![("Stale".to_owned(), cause)]
+        }
+        _ => faults.get().into_iter().map(|fault| (fault.part, fault.cause)).collect(),
+    };
+    let notice = move || {
+        commands.notice.get().map(|notice| match notice {
+            Notice::Done(text) => view! { <p class="notice">{text.to_owned()}</p> },
+            Notice::Failed(cause) => view! { <p class="notice failed">{cause}</p> },
+        })
+    };
+    view! {
+        <header class="top">
+            <svg class="logo" viewBox="0 0 32 32" aria-hidden="true">
+                <rect width="32" height="32" rx="8" />
+                <path d="M6 10h7c6 0 4 7 10 7h3" />
+                <path d="M6 16h4c6 0 4 7 10 7h6" opacity=".7" />
+            </svg>
+            <h1>"Weir"</h1>
+            <Show when=move || read_only.get()><span class="pill">"Read-only"</span></Show>
+            <span id="link" role="status" class=move || pill().0>{move || pill().1}</span>
+            <ThemeToggle />
+        </header>
+        <main class:stale=move || matches!(live.link.get(), Link::Stale(_))>
+            <div class="banners" role="alert">
+                <For each=banners key=Clone::clone let:banner>
+                    <p class="banner"><strong>{banner.0}</strong> <span>{banner.1}</span></p>
+                </For>
+            </div>
+            <Show when=move || has_board.get() fallback=move || view! { <Waiting live /> }>
+                <Overview />
+            </Show>
+        </main>
+        <div class="notices" role="status">{notice}</div>
+    }
+}
+
+#[component]
+fn Waiting(live: Live) -> impl IntoView {
+    let loading = || view! { <div class="skeleton" aria-busy="true"><div></div><div></div><div></div></div> };
+    view! {
+        <Show when=move || live.link.get() == Link::Unreachable fallback=loading>
+            <section class="card blank">
+                <h2>"Weir cannot be reached"</h2>
+                <p>"This page keeps trying, and fills in as soon as the server answers."</p>
+            </section>
+        </Show>
+    }
+}

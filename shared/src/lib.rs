@@ -1,0 +1,34 @@
+//! The types that cross the wire between Weir's server and its clients, over REST and the WebSocket.
+//!
+//! Decimals are strings here, so that their digits survive a JavaScript client.
+
+pub mod live;
+pub mod orders;
+pub mod pipeline;
+pub mod replay;
+
+use serde::{Deserialize, Serialize};
+
+/// An RFC 9457 problem document: the body of every error reply.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Problem {
+    pub title: String,
+    pub status: u16,
+    pub detail: String,
+    /// The parameter at fault, if one is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Health {
+    /// Empty when all is well.
+    pub faults: Vec<Fault>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fault {
+    /// `Kafka`, `Database`, `Orders` or `Pipeline NAME`.
+    pub part: String,
+    pub cause: String,
+}

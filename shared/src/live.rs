@@ -1,0 +1,160 @@
+//! The WebSocket at `/api/live`: a snapshot of the [`Board`], then updates to it.
+//!
+//! The server and the dashboard keep their boards with the same [`Board::apply`], so a snapshot taken at any
+//! moment equals an earlier one with the updates since.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Health;
+use crate::orders::OrdersStatus;
+use crate::pipeline::{KeyTotals, PipelineStatus, Reject, Window};
+use crate::replay::Replay;
+
+/// A day of minutes, and a little more.
+pub const WINDOWS_KEPT: usize = 1500;
+pub const REPLAYS_KEPT: usize = 50;
+/// The server sends something at least this often, so that a client can tell silence from a dead link.
+pub const HEARTBEAT: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Board {
+    pub read_only: bool,
+    pub health: Health,
+    pub pipelines: BTreeMap<String, PipelineBoard>,
+    /// `None` unless the order scenario runs.
+    pub orders: Option<OrdersStatus>,
+    /// Newest first.
+    pub replays: Vec<Replay>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PipelineBoard {
+    pub status: Option<PipelineStatus>,
+    /// Oldest first.
+    pub windows: Vec<Window>,
+    /// Over the newest five windows.
+    pub top: Vec<KeyTotals>,
+    pub rejects: Vec<Reject>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", content = "data", rename_all = "camelCase")]
+pub enum Update {
+    Snapshot(Box<Board>),
+    Heartbeat,
+    Health(Health),
+    Pipeline(Box<PipelineStatus>),
+    /// Windows that are new or have changed, each with its full values.
+    Windows {
+        pipeline: String,
+        windows: Vec<Window>,
+    },
+    Top {
+        pipeline: String,
+        keys: Vec<KeyTotals>,
+    },
+    Rejects {
+        pipeline: String,
+        rejects: Vec<Reject>,
+    },
+    Orders(OrdersStatus),
+    Replay(Replay),
+}
+
+impl Board {
+    /// Returns whether the board is different now.
+    pub fn apply(&mut self, update: Update) -> bool {
+        match update {
+            Update::Snapshot(board) => set(self, *board),
+            Update::Heartbeat => false,
+            Update::Health(health) => set(&mut self.health, health),
+            Update::Pipeline(status) => set(&mut self.pipeline(status.name.clone()).status, Some(*status)),
+            Update::Windows { pipeline, windows } => {
+                let kept = &mut self.pipeline(pipeline).windows;
+                let mut changed = false;
+                for window in windows {
+                    changed |= upsert(kept, window, |window| window.start);
+                }
+                kept.drain(..kept.len().saturating_sub(WINDOWS_KEPT));
+                changed
+            }
+            Update::Top { pipeline, keys } => set(&mut self.pipeline(pipeline).top, keys),
+            Update::Rejects { pipeline, rejects } => set(&mut self.pipeline(pipeline).rejects, rejects),
+            Update::Orders(orders) => set(&mut self.orders, Some(orders)),
+            Update::Replay(replay) => {
+                let changed = upsert(&mut self.replays, replay, |replay| std::cmp::Reverse(replay.number));
+                self.replays.truncate(REPLAYS_KEPT);
+                changed
+            }
+        }
+    }
+
+    fn pipeline(&mut self, name: String) -> &mut PipelineBoard {
+        self.pipelines.entry(name).or_default()
+    }
+}
+
+fn set<T: PartialEq>(place: &mut T, value: T) -> bool {
+    let changed = *place != value;
+    *place = value;
+    changed
+}
+
+fn upsert<T: PartialEq, K: Ord>(sorted: &mut Vec<T>, item: T, key: impl Fn(&T) -> K) -> bool {
+    match sorted.binary_search_by_key(&key(&item), &key) {
+        Ok(at) => set(&mut sorted[at], item),
+        Err(at) => {
+            sorted.insert(at, item);
+            true
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+
+    fn windows(minutes: impl IntoIterator<Item = i64>, count: u64) -> Update {
+        let window = |minute| Window {
+            start: Timestamp::from_second(minute * 60).unwrap(),
+            closed: false,
+            corrected: false,
+            count,
+            keys: 1,
+            late: 0,
+            measures: BTreeMap::new(),
+        };
+        Update::Windows { pipeline: "p".into(), windows: minutes.into_iter().map(window).collect() }
+    }
+
+    fn shown(board: &Board) -> Vec<(i64, u64)> {
+        board.pipelines["p"]
+            .windows
+            .iter()
+            .map(|window| (window.start.as_second() / 60, window.count))
+            .collect()
+    }
+
+    #[test]
+    fn windows_are_replaced_in_place_and_stay_in_order() {
+        let mut board = Board::default();
+        assert!(board.apply(windows([3, 1], 5)));
+        assert!(board.apply(windows([2, 3], 7)));
+        assert!(!board.apply(windows([2], 7)));
+        assert_eq!(shown(&board), [(1, 5), (2, 7), (3, 7)]);
+    }
+
+    #[test]
+    fn only_the_newest_windows_are_kept() {
+        let mut board = Board::default();
+        board.apply(windows(0..WINDOWS_KEPT as i64 + 10, 1));
+        assert_eq!(shown(&board).len(), WINDOWS_KEPT);
+        assert_eq!(shown(&board)[0], (10, 1));
+    }
+}

@@ -1,0 +1,75 @@
+//! `cargo xtask`: each task installs what it needs and is missing, and then does its work.
+
+mod setup;
+
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+use clap::Parser;
+use setup::{BROKER, BROWSER, BUILD};
+use xshell::{Cmd, Shell, cmd};
+
+const WASM: &str = "wasm32-unknown-unknown";
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Build Weir and run `weir demo` with the given arguments
+    Demo(Rest),
+    /// Check formatting, lint, and run every test; arguments go to the test runner
+    Test(Rest),
+    /// Build target/release/weir, with the dashboard inside
+    Build,
+    /// Measure speed and memory; `-- --help` lists the options
+    Bench(Rest),
+    /// Serve the dashboard with Trunk, rebuilding it on each change, in front of a running Weir
+    Dev(Rest),
+}
+
+#[derive(clap::Args)]
+struct Rest {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    arguments: Vec<String>,
+}
+
+fn main() -> Result<()> {
+    let (task, sh) = (Task::parse(), Shell::new()?);
+    sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+    let build = || cmd!(sh, "cargo build --locked --release --package weir").run();
+    match task {
+        Task::Demo(Rest { arguments }) => {
+            setup::ensure(&sh, &[BUILD, BROKER])?;
+            hand_over(cmd!(sh, "cargo run --locked --release --package weir -- demo {arguments...}"))
+        }
+        Task::Test(Rest { arguments }) => {
+            setup::ensure(&sh, &[BUILD, BROKER, BROWSER])?;
+            setup::linters(&sh)?;
+            cmd!(sh, "cargo fmt --all --check").run()?;
+            cmd!(sh, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
+            cmd!(sh, "cargo clippy --locked --package weir-frontend --target {WASM} -- -D warnings").run()?;
+            // The test runner is given the number outright, since each test with a broker starts a JVM of its own.
+            Ok(cmd!(sh, "cargo test --locked --workspace -- --test-threads 3 {arguments...}").run()?)
+        }
+        Task::Build => {
+            setup::ensure(&sh, &[BUILD])?;
+            Ok(build()?)
+        }
+        Task::Bench(Rest { arguments }) => {
+            setup::ensure(&sh, &[BUILD, BROKER])?;
+            build()?;
+            hand_over(cmd!(sh, "cargo run --locked --release --package weir-bench -- {arguments...}"))
+        }
+        Task::Dev(Rest { arguments }) => {
+            setup::ensure(&sh, &[BUILD])?;
+            setup::trunk(&sh)?;
+            hand_over(cmd!(sh, "trunk serve --offline {arguments...}"))
+        }
+    }
+}
+
+/// Replaces this process, so that Ctrl-C and the exit status are the command's own.
+fn hand_over(command: Cmd<'_>) -> Result<()> {
+    Err(Command::from(command).exec().into())
+}
