@@ -1,1 +1,53 @@
+//! Runs the `weir` binary as a user would, against a real broker and a real browser.
+//!
+//! Everything here panics on failure: nothing is skipped because a server is missing.
 
+mod broker;
+mod browser;
+mod orders;
+mod viewer;
+mod weir;
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::atomic::{AtomicU16, Ordering};
+use std::time::{Duration, Instant};
+
+pub use broker::{Broker, Message, Sender};
+pub use browser::Browser;
+pub use orders::{Order, Sums, Totals, cents, recount, totals};
+pub use viewer::Viewer;
+pub use weir::{Reply, Weir};
+
+/// Long enough for a slow, busy machine. Only a failing test waits this long.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Asks until there is an answer.
+#[track_caller]
+pub fn until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(answer) = probe() {
+            return answer;
+        }
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(25));
+    }
+}
+
+#[track_caller]
+pub fn wait(what: &str, mut holds: impl FnMut() -> bool) {
+    until(what, || holds().then_some(()));
+}
+
+/// A loopback port that is free, is below those of the private brokers, and is given out once in this process.
+pub fn free_port() -> u16 {
+    static GIVEN: AtomicU16 = AtomicU16::new(0);
+    let first = 10_000 + (std::process::id() % 80) as u16 * 100;
+    std::iter::repeat_with(|| first + GIVEN.fetch_add(1, Ordering::Relaxed))
+        .find(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok())
+        .unwrap()
+}
+
+fn runtime() -> tokio::runtime::Runtime {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
+}

@@ -19,6 +19,8 @@ pub(super) enum Role {
 const COMMON: Properties = &[
     ("client.id", "weir"),
     ("reconnect.backoff.max.ms", "1000"), // Back within a second of the broker.
+    // The least that a broker allows by default. A killed instance keeps its partitions this long.
+    ("session.timeout.ms", "6000"),
     ("socket.nagle.disable", "true"),
     ("socket.keepalive.enable", "true"),
 ];
@@ -40,8 +42,6 @@ impl Role {
                 ("fetch.queue.backoff.ms", "1"),
             ],
             Self::Member => &[
-                // The least that a broker allows by default. A killed instance keeps its partitions this long.
-                ("session.timeout.ms", "6000"),
                 ("heartbeat.interval.ms", "1000"),
                 ("topic.metadata.refresh.interval.ms", "5000"), // New partitions are noticed this soon.
             ],

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use weir_shared::orders::Throttle;
+use weir_shared::orders::{Throttle, ThrottleChange};
 
 use super::{DEFAULT_RATE, Orders, Outlet, order};
 use crate::record::{Millis, Time};
@@ -31,7 +31,9 @@ impl Orders {
             let count = pace.allowance(rate, Instant::now(), BATCH_MAX);
             pace.spend(count);
             if running && count > 0 {
-                self.place(count)?;
+                // Asked again within the transaction, so that no order is placed after a stop has been answered.
+                let count = || if self.generator.lock().running { count } else { 0 };
+                self.context.store.write(|tx| place_at(tx, std::iter::repeat_n(Time::now(), count())))?;
             }
             self.troubles.generator.clear();
             if !running || count < BATCH_MAX {
@@ -73,6 +75,12 @@ impl Orders {
             self.context.sleep(TICK / 10);
         }
         Ok(!self.context.stopping())
+    }
+
+    /// Returns once any batch that was begun under the old settings is in the table.
+    pub fn change_generator(&self, change: ThrottleChange) {
+        self.generator.lock().apply(change);
+        self.context.store.await_writers();
     }
 
     /// Places orders dated now.

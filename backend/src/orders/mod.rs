@@ -69,7 +69,7 @@ pub struct Orders {
     context: Context,
     config: Config,
     source: Source,
-    pub generator: Mutex<Throttle>,
+    generator: Mutex<Throttle>,
     pub processor: Mutex<Throttle>,
     outlet: watch::Sender<Outlet>,
     /// The last order that is committed in Kafka.

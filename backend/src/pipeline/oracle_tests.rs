@@ -1,1 +1,309 @@
+//! The fold, the clocks, the save and the publishing together, on a real database, against one naive pass.
+//!
+//! A schedule interleaves the partitions in any order, and crashes at any point.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use proptest::prelude::*;
+use serde_json::{Value, json};
+use weir_shared::pipeline::Definition;
+
+use super::fold::{Deltas, Fold};
+use super::ledger::Ledger;
+use super::publish::{Checkpoint, publish};
+use super::{Plan, Query, RowCursor};
+use crate::record::{Millis, Offset, Partition, Record, Time};
+use crate::store::{Store, sources};
+
+const PARTITIONS: usize = 3;
+/// In epoch seconds. Events are a few minutes after it, and the wall clock a day.
+const ORIGIN: i64 = 1_568_073_600;
+const FAR_FUTURE: i64 = 4_000_000_000 - ORIGIN;
+
+/// `None` is a record that cannot be counted.
+type Event = Option<Sale>;
+
+#[derive(Clone, Copy, Debug)]
+struct Sale {
+    second: i64,
+    customer: u8,
+    amount: i64,
+}
+
+#[derive(Clone, Debug)]
+enum Step {
+    Read {
+        partition: usize,
+        records: usize,
+    },
+    Save,
+    /// What is unsaved is lost, or, with a zombie, is saved later by a writer that does not know it was replaced.
+    Crash {
+        zombie: bool,
+    },
+    ZombieSave,
+    Close,
+    Publish {
+        rows_max: u64,
+        commits: bool,
+    },
+    Wait {
+        seconds: i64,
+    },
+}
+
+fn topic() -> impl Strategy<Value = [Vec<Event>; PARTITIONS]> {
+    // Multiples of five seconds often land exactly on a window's end or its deadline.
+    let second = prop_oneof![20 => (0..60i64).prop_map(|fifths| fifths * 5), 1 => Just(FAR_FUTURE)];
+    let sale =
+        (second, 0..4u8, -50..50i64).prop_map(|(second, customer, amount)| Sale { second, customer, amount });
+    prop::array::uniform(prop::collection::vec(prop::option::weighted(0.9, sale), 0..25))
+}
+
+fn schedule() -> impl Strategy<Value = Vec<Step>> {
+    let step = prop_oneof![
+        8 => (0..PARTITIONS, 1..6usize).prop_map(|(partition, records)| Step::Read { partition, records }),
+        4 => Just(Step::Save),
+        1 => any::<bool>().prop_map(|zombie| Step::Crash { zombie }),
+        1 => Just(Step::ZombieSave),
+        3 => Just(Step::Close),
+        3 => (1..10u64, any::<bool>()).prop_map(|(rows_max, commits)| Step::Publish { rows_max, commits }),
+        1 => (1..90i64).prop_map(|seconds| Step::Wait { seconds }),
+    ];
+    prop::collection::vec(step, 0..120)
+}
+
+struct World<'a> {
+    store: &'a Store,
+    ledger: &'a Ledger,
+    topic: &'a [Vec<Event>; PARTITIONS],
+    fold: Fold<'a>,
+    zombie: Option<Deltas>,
+    now: Time,
+    checkpoint: Checkpoint,
+    /// The committed topic, key and value of each result.
+    published: Vec<(String, String, Value)>,
+}
+
+impl World<'_> {
+    fn step(&mut self, step: &Step) {
+        let (store, ledger, now) = (self.store, self.ledger, self.now);
+        let lanes = || store.read(|tx| sources::lanes(tx, &ledger.source.group)).unwrap();
+        match *step {
+            Step::Read { partition, records } => {
+                let (events, partition) = (&self.topic[partition], Partition(partition as i32));
+                for (event, offset) in
+                    events.iter().zip(0..).skip(self.fold.cursor.step(partition).to.0 as usize).take(records)
+                {
+                    let json = event.map(
+                        |sale| json!({ "t": ORIGIN + sale.second, "k": sale.customer, "v": sale.amount }),
+                    );
+                    let json = json.unwrap_or_default().to_string();
+                    let (offset, value) = (Offset(offset), Some(json.as_bytes()));
+                    self.fold.add(Record { partition, offset, timestamp: None, key: None, value }, now);
+                }
+            }
+            Step::Save => {
+                let deltas = self.fold.take();
+                if store.write(|tx| ledger.save(tx, &deltas, now)).is_err() {
+                    self.step(&Step::Crash { zombie: false });
+                }
+            }
+            Step::Crash { zombie } => {
+                self.zombie = zombie.then(|| self.fold.take());
+                self.fold = Fold::new(&ledger.plan, &lanes());
+            }
+            // It is kept, so that a save that did go through is also tried a second time.
+            Step::ZombieSave => {
+                self.zombie.iter().for_each(|deltas| _ = store.write(|tx| ledger.save(tx, deltas, now)))
+            }
+            Step::Close => {
+                let ends = (0..)
+                    .map(Partition)
+                    .zip(self.topic.iter().map(|events| Offset(events.len() as i64)))
+                    .collect();
+                if let Some(end) = ledger.plan.windowing.closable_through(&lanes(), &ends, now) {
+                    store.write(|tx| ledger.close(tx, end)).unwrap();
+                }
+            }
+            Step::Publish { rows_max, commits } => {
+                let mut sent = Vec::new();
+                let send = |topic: &str, key: &str, value: &str| {
+                    sent.push((topic.into(), key.into(), serde_json::from_str(value)?));
+                    Ok(())
+                };
+                let next = store.read(|tx| publish(ledger, tx, self.checkpoint, rows_max, send)).unwrap();
+                assert_eq!(next.is_none(), sent.is_empty());
+                if commits {
+                    self.published.append(&mut sent);
+                    self.checkpoint = next.unwrap_or(self.checkpoint);
+                }
+            }
+            Step::Wait { seconds } => self.now = now + Millis::seconds(seconds),
+        }
+    }
+}
+
+/// What one pass over each partition says: the amounts by window and customer, and how many were late in each window.
+#[derive(Default)]
+struct Oracle {
+    amounts: BTreeMap<i64, BTreeMap<u8, Vec<i64>>>,
+    late: BTreeMap<i64, u64>,
+    rejected: u64,
+}
+
+impl Oracle {
+    fn new(topic: &[Vec<Event>], drop_late: bool) -> Self {
+        let mut oracle = Self::default();
+        for events in topic {
+            let mut clock = i64::MIN;
+            for event in events {
+                oracle.rejected += u64::from(event.is_none());
+                let Some(sale) = event else { continue };
+                let start = (ORIGIN + sale.second) / 60 * 60;
+                let late = clock >= start + 70;
+                if sale.second != FAR_FUTURE {
+                    clock = clock.max(ORIGIN + sale.second);
+                }
+                *oracle.late.entry(start).or_default() += u64::from(late);
+                if !(late && drop_late) {
+                    oracle
+                        .amounts
+                        .entry(start)
+                        .or_default()
+                        .entry(sale.customer)
+                        .or_default()
+                        .push(sale.amount);
+                }
+            }
+        }
+        oracle
+    }
+}
+
+fn measures(amounts: &[i64]) -> BTreeMap<String, String> {
+    let (sum, low, high) =
+        (amounts.iter().sum::<i64>(), amounts.iter().min().unwrap(), amounts.iter().max().unwrap());
+    let mean = format!("{:.6}", sum as f64 / amounts.len() as f64);
+    let measures =
+        [("sum", sum.to_string()), ("low", low.to_string()), ("high", high.to_string()), ("mean", mean)];
+    measures.into_iter().map(|(name, value)| (name.into(), value)).collect()
+}
+
+fn check(topic: &[Vec<Event>; PARTITIONS], schedule: &[Step], drop_late: bool) {
+    let definition = json!({
+        "name": "p", "topic": "t", "time": "t", "key": "k", "emit": "close", "late": if drop_late { "drop" } else { "correct" },
+        "measures": { "sum": "sum(v)", "low": "min(v)", "high": "max(v)", "mean": "avg(v)" },
+    });
+    let definition: Definition = serde_json::from_value(definition).unwrap();
+    let (plan, now) = (Plan::new(&definition).unwrap(), Time(ORIGIN * 1000) + Millis::DAY);
+    let (store, _folder) = &Store::scratch();
+    let ledger = &store.write(|tx| Ledger::create(tx, &definition, &plan)).unwrap();
+    let starts = (0..PARTITIONS as i32).map(|partition| (Partition(partition), Offset(0)));
+    let group = &ledger.source.group;
+    store.write(|tx| sources::extend(tx, group, &crate::kafka::TopicId("id".into()), starts, now)).unwrap();
+    let fold = Fold::new(&plan, &store.read(|tx| sources::lanes(tx, group)).unwrap());
+    let mut world = World {
+        store,
+        ledger,
+        topic,
+        fold,
+        zombie: None,
+        now,
+        checkpoint: Checkpoint::default(),
+        published: Vec::new(),
+    };
+
+    let read_the_rest = (0..PARTITIONS).map(|partition| Step::Read { partition, records: usize::MAX });
+    let settle = [
+        Step::Save,
+        Step::Wait { seconds: 70 },
+        Step::Close,
+        Step::Publish { rows_max: u64::MAX, commits: true },
+    ];
+    let steps =
+        schedule.iter().cloned().chain([Step::Crash { zombie: false }]).chain(read_the_rest).chain(settle);
+    steps.for_each(|step| world.step(&step));
+
+    let oracle = Oracle::new(topic, drop_late);
+    let read = store.read(|tx| {
+        let (query, mut rows) = (Query { ledger, tx }, Vec::new());
+        let mut cursor = Some(RowCursor::new(Time::MIN..Time::MAX));
+        while let Some(from) = cursor {
+            let (page, next) = query.rows(from, 3)?;
+            rows.extend(page);
+            cursor = next;
+        }
+        Ok((query.windows(Time::MIN..Time::MAX)?.0, rows, ledger.progress(tx)?.counts))
+    });
+    let (windows, rows, counts) = read.unwrap();
+
+    // The tables equal the recount.
+    let rows: Vec<_> = rows
+        .into_iter()
+        .map(|row| (row.start.as_second(), row.key.as_slice()[0].clone(), row.count, row.measures))
+        .collect();
+    let by_customer = oracle.amounts.iter().flat_map(|(&start, customers)| {
+        customers.iter().map(move |(customer, amounts)| {
+            (start, customer.to_string(), amounts.len() as u64, measures(amounts))
+        })
+    });
+    assert_eq!(rows, by_customer.collect::<Vec<_>>());
+    assert_eq!(windows.len(), oracle.amounts.len());
+    for (window, (start, customers)) in windows.iter().zip(&oracle.amounts) {
+        let amounts: Vec<_> = customers.values().flatten().copied().collect();
+        assert_eq!((window.count, window.keys), (amounts.len() as u64, customers.len() as u64));
+        assert_eq!(window.measures, measures(&amounts));
+        assert_eq!(window.late, if drop_late { 0 } else { oracle.late[start] });
+        // All close in the end, but for the one in the future; and only a late record comes after the closing.
+        assert_eq!(window.closed, *start < ORIGIN + FAR_FUTURE - 60);
+        assert!(!window.corrected || window.late > 0, "{window:?} closed early");
+    }
+    assert_eq!((counts.late, counts.rejected), (oracle.late.values().sum(), oracle.rejected));
+    assert_eq!(counts.records, windows.iter().map(|window| window.count).sum::<u64>());
+
+    // Each closed window is published once, before any correction to it, and the last word equals the tables.
+    let (mut announced, mut latest) = (BTreeSet::new(), BTreeMap::new());
+    for (topic, key, value) in &world.published {
+        let label = value["window_start"].as_str().unwrap();
+        match topic.as_str() {
+            "p_totals" => assert!(announced.insert(label), "{label} was published twice"),
+            "p_keyed" => {
+                assert!(!announced.contains(label) && !latest.contains_key(key), "{key} was published twice")
+            }
+            _ => assert!(announced.contains(label), "{label} was corrected before it was published"),
+        }
+        latest.insert(key.clone(), (value["count"].as_u64().unwrap(), value["sum"].to_string()));
+    }
+    let mut expected = BTreeMap::new();
+    for window in windows.iter().filter(|window| window.closed) {
+        let label = window.start.strftime("%F %R").to_string();
+        expected.insert(
+            json!({ "window_start": label }).to_string(),
+            (window.count, window.measures["sum"].clone()),
+        );
+        for (_, key, count, measures) in rows.iter().filter(|row| row.0 == window.start.as_second()) {
+            expected.insert(
+                json!({ "k": key, "window_start": label }).to_string(),
+                (*count, measures["sum"].clone()),
+            );
+        }
+    }
+    assert_eq!(latest, expected);
+}
+
+proptest! {
+    #![proptest_config(crate::record::seeded(250))]
+
+    #[test]
+    fn any_interleaving_and_any_crash_gives_the_recount(topic in topic(), schedule in schedule(), drop_late: bool) {
+        check(&topic, &schedule, drop_late);
+    }
+
+    #[test]
+    fn records_in_order_are_never_late_however_skewed_the_reading(mut topic in topic(), schedule in schedule()) {
+        topic.iter_mut().for_each(|events| events.sort_by_key(|event| event.map(|sale| sale.second)));
+        // With `drop`, any record that was wrongly taken for late would be missing from the tables.
+        check(&topic, &schedule, true);
+    }
+}

@@ -114,6 +114,11 @@ impl Store {
         }
     }
 
+    /// Returns when the writes that are under way or queued have ended.
+    pub fn await_writers(&self) {
+        drop(self.writer.lock());
+    }
+
     /// Finds out whether the database takes writes, for [`Self::refusal`] to tell.
     pub fn probe(&self) {
         let failing = self.refusal().is_some();

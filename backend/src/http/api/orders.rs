@@ -40,8 +40,11 @@ pub async fn status(server: State) -> Status {
 pub async fn change_generator(server: State, body: Bytes) -> Status {
     let (orders, change) = (scenario(&server)?, input::json(&body)?);
     refuse_unless_generating(&orders)?;
-    orders.generator.lock().apply(change);
-    status(server).await
+    let change = move || {
+        orders.change_generator(change);
+        orders.status()
+    };
+    blocking(change).await.map(Json)
 }
 
 pub async fn change_processor(server: State, body: Bytes) -> Status {

@@ -1,0 +1,82 @@
+//! Safe from the start.
+
+use weir_harness::{Broker, Viewer, until};
+
+use crate::{on, quiet_demo, weir};
+
+#[test]
+fn other_sites_can_neither_change_nor_watch() {
+    let broker = Broker::start();
+    let weir = quiet_demo(&broker);
+    let status = |method, path, header| weir.try_request(method, path, &[header], "").unwrap().status;
+    let own = format!("http://{}", weir.address);
+    for origin in
+        ["https://elsewhere.example", "null", "http://127.0.0.1:1", "http://127.0.0.1.elsewhere.example"]
+    {
+        assert_eq!(status("POST", "/orders/produce/1", ("origin", origin)), 403, "{origin}");
+        assert_eq!(Viewer::connect(&weir, &[("origin", origin)]).err(), Some(403));
+    }
+    for host in ["elsewhere.example", "localhost.elsewhere.example:8082"] {
+        assert_eq!(status("POST", "/orders/produce/1", ("host", host)), 403, "{host}");
+        assert_eq!(status("GET", "/api/pipelines", ("host", host)), 403);
+        assert_eq!(
+            Viewer::connect(&weir, &[("host", host), ("origin", &format!("http://{host}"))]).err(),
+            Some(403)
+        );
+    }
+    assert_eq!(weir.orders().placed, 0);
+    assert_eq!(status("POST", "/orders/produce/1", ("origin", &own)), 200);
+    assert_eq!(status("GET", "/api/health", ("host", "LOCALHOST:8082")), 200);
+    assert!(Viewer::connect(&weir, &[("origin", &own)]).is_ok());
+    assert_eq!(
+        weir.try_request("PATCH", "/api/orders/generator", &[], &" ".repeat(70_000)).unwrap().problem().0,
+        413
+    );
+}
+
+#[test]
+fn a_token_and_read_only_hold_and_serving_changes_nothing_on_the_cluster() {
+    let broker = Broker::start();
+    let mut weir = weir(
+        &format!("serve --token s3cret --read-only --allow-origin https://weir.example {}", on(&broker)),
+        "",
+    );
+    weir.spawn();
+    weir.await_health(401, "token");
+    let ask = |method, path, authorization| {
+        weir.try_request(method, path, &[("authorization", authorization)], "").unwrap()
+    };
+    until("health", || Some(ask("GET", "/api/health", "Bearer s3cret")).filter(|reply| reply.status == 200));
+    assert_eq!(ask("GET", "/ui/", "Basic YW55OnMzY3JldA==").status, 200);
+    assert_eq!(ask("GET", "/ui/", "Bearer s3cre").problem().0, 401);
+    assert_eq!(
+        ask("POST", "/replays/from-beginning", "Bearer s3cret").problem(),
+        (403, "this server runs with --read-only".into())
+    );
+    assert_eq!(ask("GET", "/api/orders", "Bearer s3cret").problem().0, 404);
+    assert_eq!(Viewer::connect(&weir, &[]).err(), Some(401));
+    let allowed =
+        [("authorization", "Bearer s3cret"), ("origin", "https://weir.example"), ("host", "weir.example")];
+    assert!(Viewer::connect(&weir, &allowed).unwrap().board.read_only);
+    assert_eq!((broker.topics().len(), broker.groups().len()), (0, 0));
+}
+
+#[test]
+fn bad_arguments_are_refused_with_the_cause_before_anything_starts() {
+    let cases = [
+        ("demo --listen 0.0.0.0:0", "", "set --token as well"),
+        ("demo --history 5", "", "is not a duration"),
+        ("demo -X enable.auto.commit=true", "", "Weir sets this property itself"),
+        ("demo --database mysql://weir:hunter2@db/weir", "", "only sqlite: is supported"),
+        ("demo", "[[pipeline]]\nname = 'p'\ntopic = 't'\nwindow = '7m'", "pipeline p: window:"),
+        ("demo", "[[pipeline]]\nname = 'p'\ntopic = 't'\nwindwo = '1m'", "unknown field `windwo`"),
+        ("serve", "", "--brokers"),
+    ];
+    for (command_line, config, cause) in cases {
+        let mut weir = weir(command_line, config);
+        weir.spawn();
+        assert!(!weir.await_exit().success());
+        assert!(weir.output().contains(cause) && !weir.output().contains("hunter2"), "{}", weir.output());
+        assert!(!weir.folder.path().join("kafka").exists());
+    }
+}

@@ -1,0 +1,98 @@
+//! Starting, stopping, and living through outages.
+
+use std::fs;
+use std::net::TcpStream;
+
+use serde_json::Value;
+use weir_harness::{Broker, Viewer, Weir, wait};
+
+use crate::results::ORDERS;
+use crate::{database, on, settled_orders, weir};
+
+fn counts_more(weir: &Weir) {
+    let (counted, processed) = (weir.pipeline("orders").records, weir.orders().processed);
+    wait("more orders", || weir.pipeline("orders").records > counted && weir.orders().processed > processed);
+}
+
+#[test]
+fn the_private_broker_ends_with_weir_and_a_second_run_continues() {
+    let mut weir = weir("demo --history 10m", "").started();
+    let port = weir.folder.path().join("kafka/port");
+    let broker_answers =
+        || TcpStream::connect(format!("127.0.0.1:{}", fs::read_to_string(&port).unwrap())).is_ok();
+    wait("the address to be printed", || weir.output().contains(&format!("http://{}/ui/", weir.address)));
+    wait("the history", || weir.pipeline("orders").records >= 18_000);
+    let first = weir.windows("orders");
+    assert!(first[1..9].iter().all(|window| window.count == 1800), "{first:?}");
+    assert!(broker_answers());
+
+    weir.kill();
+    wait("the broker to end", || !broker_answers());
+    let mut weir = weir.started();
+    counts_more(&weir);
+    let counts = |windows: &[weir_shared::pipeline::Window]| {
+        windows[..9].iter().map(|window| (window.start, window.count)).collect::<Vec<_>>()
+    };
+    assert_eq!(counts(&weir.windows("orders")), counts(&first));
+
+    assert!(weir.interrupt().success());
+    assert!(!broker_answers());
+}
+
+#[test]
+fn outages_are_reported_and_waited_out() {
+    let mut broker = Broker::start();
+    broker.sandbox.stop();
+    let mut weir = weir(&format!("demo --rate 200 --history 3m {}", on(&broker)), "");
+    weir.spawn();
+    weir.await_health(503, "does not answer");
+    broker.sandbox.restart().unwrap();
+    weir.await_health(200, "");
+    counts_more(&weir);
+
+    let mut viewer = Viewer::connect(&weir, &[]).unwrap();
+    broker.sandbox.stop();
+    weir.await_health(503, "does not answer");
+    viewer.until("the fault to be pushed", |board| {
+        board.health.faults.iter().any(|fault| fault.part == "Kafka")
+    });
+    assert!(!weir.windows("orders").is_empty());
+    assert_eq!(weir.pipeline("orders").lag, None);
+    assert_eq!(weir.post("/replays/from-beginning").problem().0, 503);
+    broker.sandbox.restart().unwrap();
+    weir.await_health(200, "");
+    counts_more(&weir);
+
+    let other_program = database(&weir);
+    wait("the database's lock", || other_program.execute_batch("BEGIN EXCLUSIVE").is_ok());
+    weir.await_health(503, "database is locked");
+    assert!(!weir.windows("orders").is_empty());
+    drop(other_program);
+    weir.await_health(200, "");
+    counts_more(&weir);
+
+    let orders = settled_orders(&weir, &broker);
+    ORDERS.assert_exact(&weir, &broker, &orders);
+    broker.sandbox.stop();
+    assert!(weir.interrupt().success());
+}
+
+#[test]
+fn a_database_older_than_what_kafka_has_stops_instead_of_repeating_it() {
+    let broker = Broker::start();
+    let mut weir = weir(&format!("demo --rate 0 --history 3m {}", on(&broker)), "").started();
+    let (live, backup) = (weir.folder.path().join("weir.db"), weir.folder.path().join("backup.db"));
+    wait("a closed window", || weir.windows("orders").first().is_some_and(|window| window.closed));
+    database(&weir).execute("VACUUM INTO ?", [backup.to_str().unwrap()]).unwrap();
+    weir.post("/api/orders/late").ok::<Value>();
+    let orders = settled_orders(&weir, &broker);
+    ORDERS.assert_exact(&weir, &broker, &orders);
+
+    weir.kill();
+    fs::rename(backup, &live).unwrap();
+    fs::remove_file(live.with_extension("db-wal")).unwrap();
+    weir.spawn();
+    weir.await_health(503, "would publish windows twice");
+    weir.await_health(503, "would repeat those ids");
+    assert_eq!(weir.post("/orders/produce/1").problem().0, 409);
+}

@@ -1,0 +1,71 @@
+//! The `weir` binary from outside, on real Kafka and in real Chromium. Each test has a broker of its own.
+
+mod api;
+mod crashes;
+mod dashboard;
+mod guards;
+mod lifecycle;
+mod pipelines;
+mod replays;
+mod results;
+mod scenario;
+
+use std::ops::Range;
+
+use rusqlite::Connection;
+use serde_json::{Value, json};
+use weir_harness::{Broker, Order, Weir, wait};
+
+const TOPIC: &str = "order_queue";
+/// 2019-09-10 00:00 UTC.
+const IN_2019: i64 = 1_568_073_600;
+
+fn weir(command_line: &str, config: &str) -> Weir {
+    Weir::new(env!("CARGO_BIN_EXE_weir"), command_line, config)
+}
+
+/// A short session, so that a killed Weir's partitions are free again sooner.
+fn on(broker: &Broker) -> String {
+    format!("--brokers {} -X session.timeout.ms=3000 -X heartbeat.interval.ms=300", broker.address)
+}
+
+/// The order scenario, generating nothing by itself.
+fn quiet_demo(broker: &Broker) -> Weir {
+    weir(&format!("demo --rate 0 --history 0s {}", on(broker)), "").started()
+}
+
+/// `count` orders in time order, spread evenly over `seconds`, with ids from `first_id` on.
+fn orders(first_id: i64, count: i64, seconds: Range<i64>) -> Vec<Order> {
+    let mut dice = fastrand::Rng::with_seed(first_id as u64);
+    let order = |index| Order {
+        id: first_id + index,
+        customer: dice.i64(1..=200),
+        cents: dice.i64(10_000..550_000),
+        second: seconds.start + index * (seconds.end - seconds.start) / count,
+    };
+    (0..count).map(order).collect()
+}
+
+fn database(weir: &Weir) -> Connection {
+    let database = Connection::open(weir.folder.path().join("weir.db")).unwrap();
+    database.busy_timeout(std::time::Duration::from_secs(60)).unwrap();
+    database
+}
+
+fn count(weir: &Weir, rows: &str) -> u64 {
+    database(weir).query_row(&format!("SELECT count(*) FROM {rows}"), [], |row| row.get(0)).unwrap()
+}
+
+/// Stops the generator, lets the rest catch up, and returns what is in the topic: each placed order, once.
+fn settled_orders(weir: &Weir, broker: &Broker) -> Vec<Order> {
+    weir.patch("/api/orders/generator", json!({ "running": false })).ok::<Value>();
+    wait("every order to be processed", || weir.orders().waiting == 0);
+    let orders: Vec<_> = broker.read(TOPIC).iter().map(|message| Order::parse(&message.value)).collect();
+    let mut ids: Vec<_> = orders.iter().map(|order| order.id).collect();
+    ids.sort_unstable();
+    assert!(
+        ids.into_iter().eq(1..=count(weir, r#""order""#) as i64),
+        "the topic holds each placed order once"
+    );
+    orders
+}

@@ -1,0 +1,226 @@
+//! A `weir` process, and its HTTP API.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tempfile::TempDir;
+use weir_shared::orders::OrdersStatus;
+use weir_shared::pipeline::{OneOrMany, PipelineStatus, Row, Window, Windows};
+use weir_shared::replay::Replay;
+
+use crate::{PATIENCE, Sums, Totals, cents, free_port, until};
+
+/// Dropping it kills the process. A failing test also gets the process's output.
+pub struct Weir {
+    binary: PathBuf,
+    pub arguments: Vec<String>,
+    /// The data directory, which is also where the process runs.
+    pub folder: TempDir,
+    /// `127.0.0.1:PORT`.
+    pub address: String,
+    process: Option<Child>,
+    agent: ureq::Agent,
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    pub status: u16,
+    pub headers: ureq::http::HeaderMap,
+    pub text: String,
+}
+
+impl Reply {
+    #[track_caller]
+    pub fn ok<T: DeserializeOwned>(&self) -> T {
+        assert_eq!(self.status, 200, "{}", self.text);
+        serde_json::from_str(&self.text).unwrap()
+    }
+
+    /// The status and detail of what must be a problem document.
+    #[track_caller]
+    pub fn problem(&self) -> (u16, String) {
+        assert_eq!(self.headers["content-type"], "application/problem+json", "{self:?}");
+        let problem: weir_shared::Problem = serde_json::from_str(&self.text).unwrap();
+        assert_eq!(problem.status, self.status);
+        (problem.status, problem.detail)
+    }
+}
+
+impl Weir {
+    /// Sets up, without starting yet. `config` becomes its `weir.toml`.
+    pub fn new(binary: impl AsRef<Path>, command_line: &str, config: &str) -> Self {
+        let (folder, address) = (TempDir::new().unwrap(), format!("127.0.0.1:{}", free_port()));
+        fs::write(folder.path().join("weir.toml"), config).unwrap();
+        let arguments = command_line.split_whitespace().map(String::from).collect();
+        let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).max_redirects(0);
+        let agent = agent.timeout_global(Some(PATIENCE)).build().into();
+        Self { binary: binary.as_ref().into(), arguments, folder, address, process: None, agent }
+    }
+
+    pub fn spawn(&mut self) {
+        let log =
+            File::options().create(true).append(true).open(self.folder.path().join("output.log")).unwrap();
+        let mut command = Command::new(&self.binary);
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("WEIR_")) {
+            command.env_remove(name);
+        }
+        command.envs([
+            ("WEIR_LISTEN", self.address.as_str()),
+            ("WEIR_DATA_DIR", "."),
+            ("WEIR_CONFIG", "weir.toml"),
+        ]);
+        command.args(&self.arguments).current_dir(&self.folder).stdin(Stdio::null());
+        self.process = Some(command.stderr(log.try_clone().unwrap()).stdout(log).spawn().unwrap());
+    }
+
+    /// Spawns, and waits until healthy.
+    pub fn started(mut self) -> Self {
+        self.spawn();
+        self.await_health(200, "");
+        self
+    }
+
+    #[track_caller]
+    pub fn await_health(&mut self, status: u16, mentioning: &str) {
+        until(&format!("health {status} {mentioning}"), || {
+            assert_eq!(self.process.as_mut().unwrap().try_wait().unwrap(), None, "weir has ended");
+            let health = self.try_request("GET", "/api/health", &[], "").ok()?;
+            (health.status == status && health.text.contains(mentioning)).then_some(())
+        });
+    }
+
+    /// `kill -9`.
+    pub fn kill(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            let _ = process.kill();
+            let _ = process.wait();
+        }
+    }
+
+    /// Ctrl-C.
+    pub fn interrupt(&mut self) -> ExitStatus {
+        kill_process(Pid::from_child(self.process.as_ref().unwrap()), Signal::INT).unwrap();
+        self.await_exit()
+    }
+
+    pub fn await_exit(&mut self) -> ExitStatus {
+        let status = until("weir to end", || self.process.as_mut().unwrap().try_wait().unwrap());
+        self.process = None;
+        status
+    }
+
+    pub fn output(&self) -> String {
+        fs::read_to_string(self.folder.path().join("output.log")).unwrap_or_default()
+    }
+
+    /// The most memory that the process has held. Only Linux tells.
+    pub fn peak_megabytes(&self) -> Option<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process.as_ref()?.id())).ok()?;
+        let kibibytes: f64 = status.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse().ok()?;
+        Some(kibibytes * 1024.0 / 1e6)
+    }
+
+    pub fn try_request(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> Result<Reply, ureq::Error> {
+        let mut request =
+            ureq::http::Request::builder().method(method).uri(format!("http://{}{path}", self.address));
+        // A connection that was kept from before a restart would fail the next request.
+        for (name, value) in headers.iter().chain(&[("connection", "close")]) {
+            request = request.header(*name, *value);
+        }
+        let (parts, mut body) = self.agent.run(request.body(body).unwrap())?.into_parts();
+        Ok(Reply {
+            status: parts.status.as_u16(),
+            headers: parts.headers,
+            text: body.with_config().lossy_utf8(true).read_to_string()?,
+        })
+    }
+
+    pub fn get(&self, path: &str) -> Reply {
+        self.try_request("GET", path, &[], "").unwrap()
+    }
+
+    pub fn post(&self, path: &str) -> Reply {
+        self.try_request("POST", path, &[], "").unwrap()
+    }
+
+    pub fn patch(&self, path: &str, body: Value) -> Reply {
+        self.try_request("PATCH", path, &[], &body.to_string()).unwrap()
+    }
+
+    pub fn pipeline(&self, name: &str) -> PipelineStatus {
+        self.get(&format!("/api/pipelines/{name}")).ok()
+    }
+
+    #[track_caller]
+    pub fn caught_up(&self, pipeline: &str) -> PipelineStatus {
+        until("the lag to reach 0", || Some(self.pipeline(pipeline)).filter(|status| status.lag == Some(0)))
+    }
+
+    pub fn windows(&self, pipeline: &str) -> Vec<Window> {
+        self.get(&format!("/api/pipelines/{pipeline}/windows")).ok::<Windows>().windows
+    }
+
+    pub fn rows(&self, pipeline: &str) -> Vec<Row> {
+        let reply = self.get(&format!("/api/pipelines/{pipeline}/rows"));
+        assert_eq!(reply.status, 200);
+        reply.text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// Of a pipeline over orders, in the oracle's form.
+    pub fn totals(&self, pipeline: &str) -> Totals {
+        let entry = |window: Window| {
+            (
+                window.start.as_second(),
+                (window.count, cents(&window.measures["total_order_amt"]), window.keys),
+            )
+        };
+        self.windows(pipeline).into_iter().map(entry).collect()
+    }
+
+    /// Of a pipeline over orders, in the oracle's form.
+    pub fn sums(&self, pipeline: &str) -> Sums {
+        let mut sums = Sums::new();
+        for row in self.rows(pipeline) {
+            let OneOrMany::One(customer) = &row.key else { panic!("a single key is a string") };
+            let place = (row.start.as_second(), customer.parse().unwrap());
+            assert_eq!(
+                sums.insert(place, (row.count, cents(&row.measures["total_order_amt"]))),
+                None,
+                "listed twice"
+            );
+        }
+        sums
+    }
+
+    pub fn orders(&self) -> OrdersStatus {
+        self.get("/api/orders").ok()
+    }
+
+    pub fn replay(&self, replay: &Replay) -> Replay {
+        self.get(&format!("/api/replays/{}", replay.replay_group_id)).ok()
+    }
+
+    #[track_caller]
+    pub fn finished(&self, replay: &Replay) -> Replay {
+        until("the replay to end", || Some(self.replay(replay)).filter(|replay| replay.status.is_over()))
+    }
+}
+
+impl Drop for Weir {
+    fn drop(&mut self) {
+        self.kill();
+        if std::thread::panicking() {
+            eprintln!("weir {} said:\n{}", self.arguments.join(" "), self.output());
+        }
+    }
+}
