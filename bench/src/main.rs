@@ -1,1 +1,73 @@
-fn main() {}
+//! Weir's benchmarks. They time the release binary from outside, and a wrong result has no time.
+//! `docs/benchmarks.md` has the method and the current figures.
+
+mod backlog;
+mod live;
+mod scenario;
+
+use clap::{Parser, ValueEnum};
+use weir_harness::{Broker, Weir};
+
+// The bare read is tuned as Weir's own is, and the allocator is part of that.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask bench --")]
+struct Options {
+    /// What to measure [default: all]
+    parts: Vec<Part>,
+    /// How many times to run each; the median is reported
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
+    runs: u16,
+    /// Multiplies the number of records in each backlog
+    #[arg(long, default_value_t = 1.0)]
+    scale: f64,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    Dense,
+    Sparse,
+    Wide,
+    /// From an order to the chart in Chromium
+    Live,
+    /// Generating, replaying, querying and restarting
+    Scenario,
+}
+
+fn main() {
+    let Options { parts, runs, scale } = Options::parse();
+    for part in Part::value_variants().iter().filter(|part| parts.is_empty() || parts.contains(part)) {
+        match part {
+            Part::Dense => backlog::DENSE.measure(runs, scale),
+            Part::Sparse => backlog::SPARSE.measure(runs, scale),
+            Part::Wide => backlog::WIDE.measure(runs, scale),
+            Part::Live => live::measure(),
+            Part::Scenario => scenario::measure(runs),
+        }
+    }
+}
+
+fn weir(command_line: &str, config: &str) -> Weir {
+    Weir::new(std::env::current_exe().unwrap().with_file_name("weir"), command_line, config)
+}
+
+fn demo_on(broker: &Broker, arguments: &str) -> Weir {
+    weir(&format!("demo --brokers {} {arguments}", broker.address), "").started()
+}
+
+/// The value below which this share of them lies.
+fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
+    let mut values: Vec<_> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    values[((values.len() as f64 * share).ceil() as usize).max(1) - 1]
+}
+
+fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    quantile(values, 0.5)
+}
+
+fn report(what: &str, figure: std::fmt::Arguments<'_>) {
+    println!("  {what:<46}{figure}");
+}

@@ -1,0 +1,71 @@
+//! How long an order takes to reach the chart in a real browser.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use weir_harness::{Broker, Browser, Order, until};
+
+use crate::{demo_on, quantile, report};
+
+const ORDERS: i64 = 900;
+
+/// Notes, for each order, the time of the frame in which the chart first counts it.
+const WATCH: &str = "
+    const header = document.querySelector('.of-count header p');
+    const counts = new Map();
+    window.drawn = [];
+    const look = () => {
+        const [, count, minute] = header.textContent.replaceAll(',', '').match(/(\\d+).* (\\S+)$/) ?? [];
+        if (minute) counts.set(minute, Number(count));
+        return [...counts.values()].reduce((sum, count) => sum + count, 0);
+    };
+    const before = look();
+    new MutationObserver(() => {
+        const total = look() - before;
+        requestAnimationFrame(() => { while (drawn.length < total) drawn.push(Date.now()); });
+    }).observe(header, { subtree: true, childList: true, characterData: true });
+";
+
+pub fn measure() {
+    println!("live: {ORDERS} orders at about 30 a second, from being sent until drawn in Chromium");
+    let broker = Broker::start();
+    let weir = demo_on(&broker, "--rate 0 --history 0s");
+    // A JVM that has just started is slow for reasons that are not Weir's.
+    (0..200).for_each(|_| assert_eq!(weir.post("/orders/produce/1").status, 200));
+    weir.caught_up("orders");
+    let page = Browser::open(&format!("http://{}/ui/", weir.address));
+    page.await_text(".of-count header", " at ");
+    page.run(WATCH, &[]);
+
+    let (sender, mut dice) = (broker.sender("order_queue", &[]), fastrand::Rng::with_seed(1));
+    let mut timed = |what: &str, send: &(dyn Fn(i64) + Sync)| {
+        let already = page.run("return drawn.length", &[]).as_u64().unwrap() as usize;
+        let mut sent = Vec::new();
+        std::thread::scope(|scope| {
+            for id in 0..ORDERS {
+                std::thread::sleep(Duration::from_millis(dice.u64(..=66)));
+                // The header shows the newest minute only, so none is sent while two are being counted.
+                while !(500..59_000).contains(&(Timestamp::now().as_millisecond() % 60_000)) {
+                    std::thread::sleep(Duration::from_millis(10));
+                }
+                sent.push(Timestamp::now().as_millisecond() as f64);
+                scope.spawn(move || send(id));
+            }
+        });
+        let drawn =
+            || serde_json::from_value::<Vec<f64>>(page.run("return drawn", &[])).unwrap().split_off(already);
+        let drawn =
+            until("every order to be drawn", || Some(drawn()).filter(|drawn| drawn.len() == sent.len()));
+        let delay = |share| quantile(drawn.iter().zip(&sent).map(|(drawn, sent)| drawn - sent), share);
+        report(what, format_args!("median {} ms, p99 {} ms", delay(0.5), delay(0.99)));
+    };
+    timed("sent by a bare producer", &|id| {
+        sender.order(Order {
+            id: 1_000_000 + id,
+            customer: id % 1000 + 1,
+            cents: 10_000,
+            second: Timestamp::now().as_second(),
+        });
+    });
+    timed("sent by POST /orders/produce/1", &|_| assert_eq!(weir.post("/orders/produce/1").status, 200));
+}

@@ -1,0 +1,79 @@
+//! The order scenario's other features, each through the interface that users call.
+
+use std::time::Instant;
+
+use serde_json::{Value, json};
+use weir_harness::{Broker, Weir, wait};
+
+use crate::{demo_on, median, quantile, report};
+
+fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
+    let started = Instant::now();
+    work();
+    started.elapsed().as_secs_f64()
+}
+
+pub fn measure(runs: u16) {
+    println!("scenario: a day of the demo; median of {runs}");
+    let broker = Broker::start();
+    let started = Instant::now();
+    let mut weir = demo_on(&broker, "--rate 0 --history 1d");
+    wait("the history", || weir.orders().waiting == 0);
+    let orders = weir.caught_up("orders").records;
+    let rate = |count: u64, seconds: f64| format!("{:.0} thousand a second", count as f64 / seconds / 1000.0);
+    report(
+        "orders placed, sent, processed and counted",
+        format_args!("{} (one run)", rate(orders, started.elapsed().as_secs_f64())),
+    );
+    let timed = |work: &dyn Fn()| median((0..runs).map(|_| seconds(work)));
+
+    let replay =
+        || assert_eq!(weir.finished(&weir.post("/replays/from-beginning").ok()).processed_records, orders);
+    report("replay of all of them", format_args!("{}", rate(orders, timed(&replay))));
+    let get = |question: &str| {
+        let reply = weir.get(&format!("/api/pipelines/orders/{question}"));
+        assert_eq!(reply.status, 200);
+        reply.text
+    };
+    let rows = weir.windows("orders").iter().map(|window| window.keys).sum();
+    report(
+        "GET rows",
+        format_args!("{}", rate(rows, timed(&|| assert_eq!(get("rows").lines().count() as u64, rows)))),
+    );
+    for question in ["windows", "top", "top?span=1d", "keys/997?span=1d"] {
+        report(&format!("GET {question}"), format_args!("{:.1} ms", 1000.0 * timed(&|| drop(get(question)))));
+    }
+    let look_ups = (1..=1000).map(|customer| seconds(|| get(&format!("keys/{customer}"))));
+    report("GET keys/{key}, p99 of 1,000", format_args!("{:.1} ms", 1000.0 * quantile(look_ups, 0.99)));
+    report(
+        "peak memory through all of that",
+        format_args!("{:.0} MB", weir.peak_megabytes().unwrap_or(f64::NAN)),
+    );
+
+    weir.arguments = format!("demo --brokers {}", broker.address).split(' ').map(String::from).collect();
+    weir.patch("/api/orders/generator", json!({ "running": true })).ok::<Value>();
+    restarts("on a running cluster", weir, runs);
+    drop(broker);
+    restarts("with the private Kafka", crate::weir("demo", "").started(), runs);
+}
+
+fn restarts(how: &str, mut weir: Weir, runs: u16) {
+    // Returns once a new order has been placed, processed and counted.
+    let resume = |weir: &mut Weir| {
+        weir.spawn();
+        weir.await_health(200, "");
+        let placed = weir.orders().placed;
+        wait("work to resume", || {
+            weir.orders().processed > placed && weir.pipeline("orders").records > placed
+        });
+    };
+    let (mut after_kill, mut stops) = (Vec::new(), Vec::new());
+    for _ in 0..runs {
+        weir.kill();
+        after_kill.push(seconds(|| resume(&mut weir)));
+        stops.push(seconds(|| assert!(weir.interrupt().success())));
+        resume(&mut weir);
+    }
+    report(&format!("resumed after kill -9, {how}"), format_args!("{:.1} s", median(after_kill)));
+    report(&format!("stopped after Ctrl-C, {how}"), format_args!("{:.1} s", median(stops)));
+}
