@@ -4,22 +4,34 @@
 //! transaction as its results, and every session starts from there.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::kafka::{Edge, Member, Reader, TopicInfo};
+use crate::kafka::{self, Edge, Member, Reader, TopicInfo};
 use crate::record::{Offset, Partition, Time};
 use crate::store::sources::{self, Advance, Lane};
 use crate::work::{Context, Every, Halt, Trouble};
 
 const MEMBER_POLL: Duration = Duration::from_millis(100);
 const ADVERTISE_EVERY: Duration = Duration::from_secs(1);
+/// A session that has lasted this long has got past whatever ended the last one.
+const RECOVERED_AFTER: Duration = Duration::from_secs(2);
+
+/// Which partitions a member of the group reads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Share {
+    /// Those that Kafka assigns to it. The other members write to the same database.
+    Assigned,
+    /// All. The group's name is not this database's alone, so other members do none of its work.
+    Whole,
+}
 
 pub struct Source {
     /// The consumer group, and the name under which the offsets are stored.
     pub group: String,
     pub topic: String,
+    pub share: Share,
 }
 
 /// The saved places, and the ends of the topic as they were *after* those were read.
@@ -41,14 +53,17 @@ impl Source {
         let Context { kafka, store, .. } = context;
         let (name, group) = (&self.topic, &self.group);
         loop {
-            let (known_id, lanes) =
-                store.read(|tx| Ok((sources::topic_id(tx, group)?, sources::lanes(tx, group)?)))?;
+            let (known, lanes) =
+                store.read(|tx| Ok((sources::find(tx, group)?, sources::lanes(tx, group)?)))?;
             let topic = kafka.topic(name)?;
-            if known_id.is_some_and(|known| known != topic.id) {
+            if known.as_ref().is_some_and(|known| known.topic_id != topic.id) {
                 let cause = format!(
                     "the topic {name} is not the one that this database has counted: it was deleted and created \
                      again, or this is another cluster"
                 );
+                return Err(Halt(cause).into());
+            }
+            if let Some(cause) = known.and_then(|known| known.broken) {
                 return Err(Halt(cause).into());
             }
             if lanes.len() < topic.partition_count as usize {
@@ -65,11 +80,18 @@ impl Source {
                         "partition {partition} of {name} ends at offset {end}, but the database has read up to \
                          {next}: Kafka has lost records"
                     );
-                    return Err(Halt(cause).into());
+                    return self.break_off(context, cause);
                 }
             }
             return Ok(Survey { lanes, ends, topic });
         }
+    }
+
+    /// Stops for good. Once the log had grown again, a later run could not tell that the saved offsets now stand for
+    /// other records.
+    fn break_off<T>(&self, context: &Context, cause: String) -> Result<T> {
+        context.store.write(|tx| sources::set_broken(tx, &self.group, &cause))?;
+        Err(Halt(cause).into())
     }
 
     /// Joins the group, and calls `work` for each assignment until the stop or an error.
@@ -88,9 +110,9 @@ impl Source {
                 continue;
             };
             let mut lanes = self.readable_lanes(context)?;
-            lanes.retain(|lane| partitions.contains(&lane.partition));
-            trouble.clear();
+            lanes.retain(|lane| self.share == Share::Whole || partitions.contains(&lane.partition));
             if lanes.is_empty() {
+                trouble.clear();
                 continue;
             }
             let from: Vec<_> = lanes.iter().map(|lane| (lane.partition, lane.next)).collect();
@@ -99,12 +121,19 @@ impl Source {
                 lanes,
                 context,
                 member: &member,
+                trouble,
+                opened: Instant::now(),
                 next_assignment: None,
                 unadvertised: from.into_iter().collect(),
                 poll: Every::new(MEMBER_POLL),
                 advertise: Every::new(ADVERTISE_EVERY),
             };
-            work(&mut session)?;
+            if let Err(error) = work(&mut session) {
+                return match error.downcast_ref() {
+                    Some(kafka::Error::Gone(cause)) => self.break_off(context, cause.clone()),
+                    _ => Err(error),
+                };
+            }
             session.advertise()?;
             assignment = session.next_assignment;
         }
@@ -137,6 +166,8 @@ pub struct Session<'a> {
     pub lanes: Vec<Lane>,
     context: &'a Context,
     member: &'a Member,
+    trouble: &'a Trouble,
+    opened: Instant,
     next_assignment: Option<Vec<Partition>>,
     unadvertised: BTreeMap<Partition, Offset>,
     poll: Every,
@@ -148,6 +179,9 @@ impl Session<'_> {
     pub fn goes_on(&mut self) -> Result<bool> {
         if self.next_assignment.is_none() && self.poll.due() {
             self.next_assignment = self.member.poll(Duration::ZERO)?;
+            if self.opened.elapsed() >= RECOVERED_AFTER {
+                self.trouble.clear();
+            }
             if !self.unadvertised.is_empty() && self.advertise.due() {
                 self.advertise()?;
             }

@@ -45,6 +45,8 @@ pub struct OrdersStatus {
     pub processed: u64,
     /// The processor has gone past these, and they are not in `processed_order`.
     pub missing: u64,
+    /// On a topic that was not created here, how far the processor is behind. Those orders are not known yet.
+    pub unread_offsets: u64,
     /// How many of its next orders the processor has been told to lose.
     pub losing: u64,
     /// Records that the processor skipped because they are not orders.

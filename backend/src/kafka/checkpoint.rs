@@ -1,5 +1,7 @@
 //! Progress that is committed in the same Kafka transaction as the records that it covers.
 
+use std::time::{Duration, Instant};
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -7,6 +9,9 @@ use super::{Error, Kafka, Outgoing, Range, Result, Scan, TopicSpec, Writer};
 
 /// One compacted topic for every job. Group offsets would not do: they expire.
 pub const CHECKPOINT_TOPIC: &str = "weir.checkpoints";
+
+/// A killed installation's transaction can block the topic until it times out. Failing makes that wait visible.
+const SILENT_WAIT_MAX: Duration = Duration::from_secs(3);
 
 /// A writer that records how far it has come with each commit.
 pub struct Checkpointed {
@@ -28,13 +33,24 @@ impl Checkpointed {
         id: &str,
         stopping: impl Fn() -> bool,
     ) -> Result<(Self, Option<T>)> {
+        // Someone else may have made the topic. A checkpoint that expired would look like a job that had sent nothing.
+        let policy =
+            kafka.topic_setting(CHECKPOINT_TOPIC, "cleanup.policy")?.unwrap_or_else(|| "unknown".into());
+        if policy != "compact" {
+            return Err(Error::Other(format!(
+                "the topic {CHECKPOINT_TOPIC} needs cleanup.policy=compact, and its policy is {policy}"
+            )));
+        }
         // In this order: until the predecessor is fenced, its last transaction could still commit.
         let writer = Writer::open(kafka, id)?;
         let mut scan = Scan::open(kafka, id, Range::whole(kafka, CHECKPOINT_TOPIC)?)?;
-        let mut last = None;
+        let (mut last, started) = (None, Instant::now());
         while !scan.is_done() {
             if stopping() {
                 return Err(Error::Other("stopped while reading checkpoints".into()));
+            }
+            if let Some(cause) = scan.waiting_for().filter(|_| started.elapsed() > SILENT_WAIT_MAX) {
+                return Err(Error::Other(format!("waiting for {cause}")));
             }
             scan.step(1024, |record| {
                 if record.key == Some(id.as_bytes()) {

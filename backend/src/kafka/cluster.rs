@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka::TopicPartitionList;
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::client::{ClientContext, DefaultClientContext};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::KafkaError;
@@ -125,9 +125,21 @@ impl Kafka {
         offsets.collect()
     }
 
+    fn admin(&self) -> Result<AdminClient<DefaultClientContext>> {
+        Ok(self.settings.client(Role::Probe).create()?)
+    }
+
+    /// `None` if the broker does not tell.
+    pub(super) fn topic_setting(&self, topic: &str, name: &str) -> Result<Option<String>> {
+        let (admin, options) = (self.admin()?, AdminOptions::new().request_timeout(Some(ANSWER_WITHIN)));
+        let described =
+            futures_executor::block_on(admin.describe_configs([&ResourceSpecifier::Topic(topic)], &options))?;
+        Ok(described.into_iter().flatten().find_map(|settings| settings.get(name)?.value.clone()))
+    }
+
     /// Returns false if the topic was there already. The cluster's defaults decide its replication.
     pub fn create_topic(&self, spec: &TopicSpec<'_>) -> Result<bool> {
-        let admin: AdminClient<DefaultClientContext> = self.settings.client(Role::Probe).create()?;
+        let admin = self.admin()?;
         let mut topic = NewTopic::new(spec.name, spec.partition_count, TopicReplication::Fixed(-1));
         topic.config = spec.config.to_vec();
         let options =

@@ -137,7 +137,10 @@ impl Batch<'_> {
                 // An error's payload is its description.
                 _ => {
                     let cause = String::from_utf8_lossy(value.unwrap_or_default());
-                    Err(Error::Other(format!("reading partition {partition}: {cause}")))
+                    // A log that was cut short and one that has expired share an error code.
+                    let kind =
+                        if cause.contains("log truncation detected") { Error::Gone } else { Error::Other };
+                    Err(kind(format!("reading partition {partition}: {cause}")))
                 }
             }
         })

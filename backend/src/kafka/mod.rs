@@ -26,7 +26,7 @@ pub enum Error {
     Unreachable { brokers: String, cause: String },
     #[error("the topic {0} does not exist")]
     NoTopic(String),
-    /// Records that a scan was to read no longer exist.
+    /// Records that were counted on no longer exist.
     #[error("{0}")]
     Gone(String),
     #[error("Kafka: {0}")]

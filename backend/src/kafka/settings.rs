@@ -25,8 +25,15 @@ const COMMON: Properties = &[
     ("socket.keepalive.enable", "true"),
 ];
 
-/// Set by Weir itself, with a value of its own for each client.
-const PER_CLIENT: [&str; 4] = ["bootstrap.servers", "metadata.broker.list", "group.id", "transactional.id"];
+/// What Weir sets anew for each client, and librdkafka's other names for what it fixes.
+const RESERVED: [&str; 6] = [
+    "bootstrap.servers",
+    "metadata.broker.list",
+    "group.id",
+    "transactional.id",
+    "request.required.acks",
+    "auto.commit.enable",
+];
 
 impl Role {
     const ALL: [Self; 4] = [Self::Probe, Self::Reader, Self::Member, Self::Writer];
@@ -99,9 +106,11 @@ impl Settings {
 
     pub fn with(mut self, properties: Vec<(String, String)>) -> anyhow::Result<Self> {
         for (name, value) in &properties {
-            let fixed = Role::ALL.iter().flat_map(|role| role.fixed()).any(|(fixed, _)| fixed == name);
+            // librdkafka takes a topic's properties with this prefix too.
+            let bare = name.strip_prefix("topic.").unwrap_or(name);
+            let fixed = Role::ALL.iter().flat_map(|role| role.fixed()).any(|(fixed, _)| *fixed == bare);
             ensure!(
-                !fixed && !PER_CLIENT.contains(&name.as_str()),
+                !fixed && !RESERVED.contains(&bare),
                 "-X {name}: Weir sets this property itself, and its guarantees depend on that"
             );
             // The error's own text is left out past its description: it repeats the value, which may be a secret.
@@ -123,6 +132,11 @@ impl Settings {
         for (name, value) in defaults.chain(own).chain(role.fixed().iter().copied()) {
             config.set(name, value);
         }
+        // A client whose fetches are smaller than its largest record refuses to start.
+        let bytes = |name| config.get(name)?.parse::<u64>().ok();
+        if let Some((fetch, record)) = bytes("fetch.max.bytes").zip(bytes("message.max.bytes")) {
+            config.set("fetch.max.bytes", fetch.max(record).to_string());
+        }
         config.set("bootstrap.servers", &self.brokers);
         config
     }
@@ -140,9 +154,15 @@ mod tests {
     fn a_user_may_tune_but_not_break() {
         let tuned = with("fetch.max.bytes", "9000000").unwrap();
         assert_eq!(tuned.client(Role::Reader).get("fetch.max.bytes"), Some("9000000"));
-        assert!(
-            with("isolation.level", "read_uncommitted").unwrap_err().to_string().contains("Weir sets this")
-        );
+        let large = with("message.max.bytes", "5000000").unwrap();
+        assert_eq!(large.client(Role::Reader).get("fetch.max.bytes"), Some("5000000"));
+        for (name, value) in [
+            ("isolation.level", "read_uncommitted"),
+            ("topic.auto.offset.reset", "latest"),
+            ("request.required.acks", "1"),
+        ] {
+            assert!(with(name, value).unwrap_err().to_string().contains("Weir sets this"), "{name}");
+        }
     }
 
     #[test]

@@ -24,7 +24,7 @@ use weir_shared::orders::{OrdersStatus, Throttle};
 use weir_shared::pipeline::Definition;
 
 use crate::record::Millis;
-use crate::source::Source;
+use crate::source::{Share, Source};
 use crate::store::orders::{self, OrderCounts, OrderId};
 use crate::work::{Context, Halt, Trouble, spawn_scoped};
 
@@ -96,7 +96,7 @@ impl Orders {
         Self {
             context,
             config,
-            source: Source { group: PROCESSOR_GROUP.into(), topic: TOPIC.into() },
+            source: Source { group: PROCESSOR_GROUP.into(), topic: TOPIC.into(), share: Share::Whole },
             generator: generator.into(),
             processor: Throttle { running: true, rate: None }.into(),
             outlet: watch::Sender::new(Outlet::Unknown),
@@ -162,7 +162,9 @@ impl Orders {
         halt.or_else(|| match *self.outlet.borrow() {
             Outlet::Unknown => Some(self.troubles.outbox.get().unwrap_or_else(|| "starting".into())),
             Outlet::Filling => Some("filling in history".into()),
-            Outlet::Open | Outlet::Foreign => None,
+            Outlet::Open | Outlet::Foreign => {
+                self.troubles.outbox.lasting().or_else(|| self.troubles.processor.lasting())
+            }
         })
     }
 
@@ -185,7 +187,7 @@ impl Orders {
     pub fn status(&self) -> Result<OrdersStatus> {
         let OrderCounts { known, processed, missing, unreadable } =
             self.context.store.read(orders::counts)?;
-        let waiting = known.saturating_sub(processed + missing) + self.foreign_lag.load(Relaxed);
+        let waiting = known.saturating_sub(processed + missing);
         let Troubles { generator, outbox, processor } = &self.troubles;
         let halt = self.processor_halt.get().map(Halt::to_string);
         Ok(OrdersStatus {
@@ -193,6 +195,7 @@ impl Orders {
             waiting,
             processed,
             missing,
+            unread_offsets: self.foreign_lag.load(Relaxed),
             losing: self.losing.load(Relaxed),
             unreadable,
             generator: *self.generator.lock(),

@@ -61,9 +61,9 @@ impl Orders {
         let mut seen = Commits::default();
         while !context.stopping() {
             self.sent.send_replace(sent);
-            self.troubles.outbox.clear();
             let due = store.read(|tx| orders::placed_after(tx, sent, BATCH_MAX))?;
             let Some(last) = due.last() else {
+                self.troubles.outbox.clear();
                 output.writer.idle();
                 store.await_commit(&mut seen, Duration::from_millis(250));
                 continue;
@@ -79,6 +79,7 @@ impl Orders {
             }
             output.commit(&Cursor { last_order_id: last.id.0 })?;
             sent = last.id;
+            self.troubles.outbox.clear();
         }
         Ok(())
     }

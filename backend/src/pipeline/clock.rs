@@ -1,13 +1,15 @@
 //! Event time: which window a record is in, whether it is late, and when a window closes. Pure.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use crate::record::{Millis, Offset, Partition, Time};
 use crate::store::sources::Lane;
 
 /// How long a partition's clock must stand still before the others go on without it.
 pub const QUIET_AFTER: Millis = Millis::seconds(10);
-/// How far an event time may be ahead of the wall clock and still move its partition's clock.
+/// How far an event time may be ahead of the wall clock and still move its partition's clock. Even then, no window
+/// is over before the wall clock says so.
 pub const AHEAD_MAX: Millis = Millis::MINUTE.times(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,15 +40,19 @@ impl Windowing {
     /// The end of the last window that may close, if any may.
     ///
     /// `ends` must have been sampled after `lanes` were read. Then a partition that has reached its end really has
-    /// nothing more to say, and an outage, an open transaction or a backlog cannot pass for silence.
+    /// nothing more to say, and an open transaction or a backlog cannot pass for silence. Nor can an outage, in
+    /// which producers hold their records back: silence counts only over `watched`, the time up to now for which
+    /// Kafka has been answering without a break.
     pub fn closable_through(
         self,
         lanes: &[Lane],
         ends: &BTreeMap<Partition, Offset>,
-        now: Time,
+        watched: Range<Time>,
     ) -> Option<Time> {
-        let is_quiet =
-            |lane: &&Lane| now - lane.clock_moved_at >= QUIET_AFTER && lane.next >= ends[&lane.partition];
+        let now = watched.end;
+        let is_quiet = |lane: &&Lane| {
+            now - lane.clock_moved_at.max(watched.start) >= QUIET_AFTER && lane.next >= ends[&lane.partition]
+        };
         // `None` sorts first, so a partition not yet heard from holds everything open.
         let time = match lanes.iter().filter(|lane| !is_quiet(lane)).map(|lane| lane.clock).min() {
             Some(slowest) => slowest?,
@@ -55,10 +61,10 @@ impl Windowing {
                 // so that more old data can still be loaded.
                 let (largest, since) =
                     lanes.iter().filter_map(|lane| Some((lane.clock?, lane.clock_moved_at))).max()?;
-                (largest + (now - since)).min(self.deadline(self.start_of(largest))).min(now)
+                (largest + (now - since)).min(self.deadline(self.start_of(largest)))
             }
         };
-        Some(self.start_of(time - self.grace))
+        Some(self.start_of(time.min(now) - self.grace))
     }
 }
 
@@ -71,6 +77,10 @@ mod tests {
 
     /// Each partition is (clock, seconds since it moved, offsets behind); the result is in seconds too.
     fn closable(partitions: &[(Option<i64>, i64, i64)]) -> Option<i64> {
+        closable_after(NOW, partitions)
+    }
+
+    fn closable_after(watched: i64, partitions: &[(Option<i64>, i64, i64)]) -> Option<i64> {
         let time = |seconds| Time(0) + Millis::seconds(seconds);
         let (lanes, ends): (Vec<_>, BTreeMap<_, _>) = (0..)
             .map(Partition)
@@ -85,7 +95,7 @@ mod tests {
                 (lane, (partition, Offset(5 + behind)))
             })
             .unzip();
-        MINUTES.closable_through(&lanes, &ends, time(NOW)).map(|end| end.0 / 1000)
+        MINUTES.closable_through(&lanes, &ends, time(NOW - watched)..time(NOW)).map(|end| end.0 / 1000)
     }
 
     #[test]
@@ -115,8 +125,16 @@ mod tests {
     }
 
     #[test]
-    fn running_on_never_overtakes_the_wall_clock() {
-        assert_eq!(closable(&[(Some(NOW + 200), 30, 0)]), Some((NOW - 10) / 60 * 60));
+    fn no_window_closes_ahead_of_the_wall_clock() {
+        for still in [0, 30] {
+            assert_eq!(closable(&[(Some(NOW + 200), still, 0)]), Some((NOW - 10) / 60 * 60));
+        }
+    }
+
+    #[test]
+    fn an_outage_is_not_silence() {
+        assert_eq!(closable_after(9, &[(Some(125), 9999, 0)]), Some(60));
+        assert_eq!(closable_after(10, &[(Some(125), 9999, 0)]), Some(180));
     }
 
     #[test]

@@ -19,7 +19,7 @@ const BATCH_MAX: usize = 1024;
 const SAVE_EVERY: Duration = Duration::from_millis(50);
 /// In a backlog, saving less often means that a row is rarely written twice.
 const BACKLOG_SAVE_EVERY: Duration = Duration::from_secs(1);
-const BACKLOG_OFFSETS: u64 = 100_000;
+pub const BACKLOG_OFFSETS: u64 = 100_000;
 /// At this size the fold waits for the database. One more set of deltas may be in the middle of its save.
 const DELTA_BYTES_MAX: usize = 40 << 20;
 const WAIT_WITH_WORK_LEFT: Duration = Duration::from_millis(10);

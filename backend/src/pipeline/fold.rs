@@ -7,7 +7,7 @@ use weir_shared::pipeline::LatePolicy;
 
 use super::clock::AHEAD_MAX;
 use super::plan::Plan;
-use crate::record::{Offset, Partition, Record, Tally, Time, Unreadable};
+use crate::record::{LastTime, Offset, Partition, Record, Tally, Time, Unreadable};
 use crate::source::Cursor;
 use crate::store::pipelines::{Counts, NewReject, REJECTS_KEPT};
 use crate::store::results::join_key;
@@ -40,6 +40,7 @@ pub struct Fold<'a> {
     lanes: Vec<LaneState>,
     deltas: Deltas,
     bytes: usize,
+    last_time: LastTime,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -56,14 +57,21 @@ impl<'a> Fold<'a> {
         for lane in saved {
             lanes[lane.partition.0 as usize].clock = lane.clock;
         }
-        Self { plan, cursor: Cursor::new(saved), lanes, deltas: Deltas::default(), bytes: 0 }
+        Self {
+            plan,
+            cursor: Cursor::new(saved),
+            lanes,
+            deltas: Deltas::default(),
+            bytes: 0,
+            last_time: LastTime::default(),
+        }
     }
 
     pub fn add(&mut self, record: Record<'_>, now: Time) {
         let Record { partition, offset, .. } = record;
         let step = self.cursor.step(partition);
         step.to = offset.next();
-        let (time, key, tally) = match read(self.plan, record) {
+        let (time, key, tally) = match read(self.plan, &mut self.last_time, record) {
             Ok(read) => read,
             Err(Unreadable(reason)) => {
                 self.deltas.counts.rejected += 1;
@@ -74,7 +82,7 @@ impl<'a> Fold<'a> {
         let windowing = self.plan.windowing;
         let start = windowing.start_of(time);
         let lane = &mut self.lanes[partition.0 as usize];
-        let late = lane.clock >= Some(windowing.deadline(start));
+        let late = lane.clock.min(Some(now)) >= Some(windowing.deadline(start));
         // One record from the far future must not close every window between now and then.
         if Some(time) > lane.clock && time <= now + AHEAD_MAX {
             (lane.clock, step.clock) = (Some(time), Some(time));
@@ -137,10 +145,14 @@ impl<'a> Fold<'a> {
 
 const ROW_BYTES: usize = size_of::<(CompactString, Tally)>();
 
-fn read(plan: &Plan, record: Record<'_>) -> Result<(Time, CompactString, Tally), Unreadable> {
+fn read(
+    plan: &Plan,
+    last_time: &mut LastTime,
+    record: Record<'_>,
+) -> Result<(Time, CompactString, Tally), Unreadable> {
     let fields = plan.projection.read(record.value)?;
     let time = match &plan.time {
-        Some(field) => fields[field.slot].time(&field.path)?,
+        Some(field) => last_time.read(&fields[field.slot], &field.path)?,
         None => {
             let timestamp =
                 record.timestamp.ok_or_else(|| Unreadable("the record has no timestamp".into()))?;

@@ -6,7 +6,7 @@ use weir_shared::pipeline::Definition;
 use super::fold::{Deltas, WindowDelta};
 use super::plan::Plan;
 use crate::record::{Tally, Time};
-use crate::source::Source;
+use crate::source::{Share, Source};
 use crate::store::pipelines::{self, Counts, Progress};
 use crate::store::results::{self, Tables, WindowRow};
 use crate::store::{Tx, sources};
@@ -22,7 +22,11 @@ pub struct Ledger {
 
 impl Ledger {
     fn new(id: String, plan: Plan) -> Self {
-        let source = Source { group: format!("weir-{}-{id}", plan.name), topic: plan.topic.clone() };
+        let source = Source {
+            group: format!("weir-{}-{id}", plan.name),
+            topic: plan.topic.clone(),
+            share: Share::Assigned,
+        };
         Self { tables: Tables::new(&plan.layout), id, plan, source }
     }
 

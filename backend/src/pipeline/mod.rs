@@ -99,7 +99,7 @@ impl Pipeline {
     /// Why the pipeline is not counting its topic, if it is not.
     pub fn fault(&self) -> Option<String> {
         match self.state() {
-            PipelineState::Running => self.troubles.close.get(),
+            PipelineState::Running => self.troubles.close.get().or_else(|| self.troubles.fold.lasting()),
             _ => Some(self.problem().unwrap_or_else(|| "starting".into())),
         }
     }

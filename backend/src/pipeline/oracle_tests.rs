@@ -122,7 +122,7 @@ impl World<'_> {
                     .map(Partition)
                     .zip(self.topic.iter().map(|events| Offset(events.len() as i64)))
                     .collect();
-                if let Some(end) = ledger.plan.windowing.closable_through(&lanes(), &ends, now) {
+                if let Some(end) = ledger.plan.windowing.closable_through(&lanes(), &ends, Time::MIN..now) {
                     store.write(|tx| ledger.close(tx, end)).unwrap();
                 }
             }

@@ -8,16 +8,20 @@ use anyhow::{Result, bail};
 use weir_shared::pipeline::Emit;
 
 use super::Pipeline;
-use super::consume::consume;
+use super::consume::{BACKLOG_OFFSETS, consume};
 use super::ledger::Ledger;
 use super::publish::{Checkpoint, publish};
 use crate::kafka::{Checkpointed, Outgoing, TopicSpec};
-use crate::record::Time;
+use crate::record::{Millis, Time};
 use crate::topics::{self, Adopt};
 use crate::work::{Context, Halt, Trouble, spawn_scoped};
 
 const SURVEY_EVERY: Duration = Duration::from_millis(500);
-const PUBLISH_EVERY: Duration = Duration::from_millis(200);
+/// In a backlog each save lets many windows close.
+const BACKLOG_SURVEY_EVERY: Duration = Duration::from_millis(100);
+/// Surveys further apart than this mean that Kafka, or this machine, was away.
+const WATCH_GAP_MAX: Millis = Millis::seconds(3);
+const PUBLISH_EVERY: Duration = Duration::from_millis(100);
 const PUBLISH_ROWS_MAX: u64 = 250_000;
 
 impl Pipeline {
@@ -67,17 +71,20 @@ impl Pipeline {
     }
 
     fn close_windows(&self, context: &Context, ledger: &Ledger) -> Result<()> {
+        let mut watched = Time::MIN..Time::MIN;
         while !context.stopping() {
             let survey = ledger.source.survey(context).inspect_err(|_| *self.lag.lock() = None)?;
             *self.lag.lock() = Some(survey.lag());
+            let now = Time::now();
+            watched = if now - watched.end > WATCH_GAP_MAX { now } else { watched.start }..now;
             let closed = context.store.read(|tx| ledger.progress(tx))?.closed_through;
-            let closable = self.plan.windowing.closable_through(&survey.lanes, &survey.ends, Time::now());
+            let closable = self.plan.windowing.closable_through(&survey.lanes, &survey.ends, watched.clone());
             if let Some(end) = closable.filter(|&end| Some(end) > closed) {
                 context.store.write(|tx| ledger.close(tx, end))?;
             }
             self.troubles.close.clear();
             self.has_source.store(true, Relaxed);
-            context.sleep(SURVEY_EVERY);
+            context.sleep(if survey.lag() < BACKLOG_OFFSETS { SURVEY_EVERY } else { BACKLOG_SURVEY_EVERY });
         }
         Ok(())
     }

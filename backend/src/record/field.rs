@@ -101,6 +101,25 @@ impl Field<'_> {
     }
 }
 
+/// Remembers the last time that was read, because on a busy topic the next record mostly has the same.
+#[derive(Default)]
+pub struct LastTime {
+    text: Vec<u8>,
+    time: Option<Time>,
+}
+
+impl LastTime {
+    pub fn read(&mut self, field: &Field<'_>, name: &str) -> Result<Time, Unreadable> {
+        let text = field.scalar(name)?;
+        if let Some(time) = self.time.filter(|_| self.text == text) {
+            return Ok(time);
+        }
+        let time = field.time(name)?;
+        text.clone_into(&mut self.text);
+        Ok(*self.time.insert(time))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,7 +8,7 @@ mod tally;
 mod time;
 
 pub use decimal::Decimal;
-pub use field::{Field, Unreadable};
+pub use field::{Field, LastTime, Unreadable};
 pub use position::{Offset, Partition};
 pub use projection::{Fields, Projection, Slot};
 pub use tally::{Aggregate, Tally};

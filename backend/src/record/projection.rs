@@ -83,7 +83,7 @@ fn read_object<'a>(
     while let Some(name) = next.map(str::as_bytes) {
         let mut wanted = None;
         for (member, seen) in members.iter().zip(&mut seen_exactly) {
-            if !member.name.eq_ignore_ascii_case(name) {
+            if member.name.len() != name.len() {
                 continue;
             }
             if *member.name == *name {
@@ -91,7 +91,9 @@ fn read_object<'a>(
                 wanted = Some(member);
                 break;
             }
-            wanted = wanted.or((!*seen).then_some(member));
+            if !*seen && member.name.eq_ignore_ascii_case(name) {
+                wanted = wanted.or(Some(member));
+            }
         }
         match wanted {
             Some(member) => read_member(member, json, jiter, fields)?,

@@ -50,10 +50,12 @@ fn feed(context: &Context, id: &str, waiting_for: &Trouble) -> Result<()> {
             store.write(|tx| replays::advance(tx, id, &saved, scan.left(), intake.process(tx, id)?))?;
             saved.clone_from(scan.left());
             wanted -= intake.records() as u64;
+            if scan.waiting_for().is_none() {
+                waiting_for.clear();
+            }
         }
-        match scan.waiting_for() {
-            Some(cause) => _ = waiting_for.report(&format!("replay {id}"), cause),
-            None => waiting_for.clear(),
+        if let Some(cause) = scan.waiting_for() {
+            waiting_for.report(&format!("replay {id}"), cause);
         }
         if allowed < most {
             context.sleep(PACED_STEP);

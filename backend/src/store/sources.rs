@@ -27,8 +27,19 @@ pub struct Advance {
     pub clock: Option<Time>,
 }
 
-pub fn topic_id(tx: &Tx<'_>, source: &str) -> Result<Option<TopicId>> {
-    tx.maybe("SELECT topic_id FROM weir_source WHERE name = ?", [source], |row| row.get(0))
+pub struct Followed {
+    pub topic_id: TopicId,
+    /// Why the offsets can no longer be trusted.
+    pub broken: Option<String>,
+}
+
+pub fn find(tx: &Tx<'_>, source: &str) -> Result<Option<Followed>> {
+    let sql = "SELECT topic_id, broken FROM weir_source WHERE name = ?";
+    tx.maybe(sql, [source], |row| Ok(Followed { topic_id: row.get(0)?, broken: row.get(1)? }))
+}
+
+pub fn set_broken(tx: &Tx<'_>, source: &str, cause: &str) -> Result<()> {
+    tx.execute("UPDATE weir_source SET broken = ? WHERE name = ?", (cause, source)).map(drop)
 }
 
 pub fn expired(tx: &Tx<'_>, source: &str) -> Result<u64> {

@@ -49,6 +49,11 @@ impl Trouble {
         self.0.lock().as_ref().map(|failing| failing.cause.clone())
     }
 
+    /// Only what has gone on for longer than a hiccup.
+    pub fn lasting(&self) -> Option<String> {
+        self.0.lock().as_ref().filter(|failing| failing.logged).map(|failing| failing.cause.clone())
+    }
+
     pub fn clear(&self) {
         *self.0.lock() = None;
     }

@@ -34,19 +34,25 @@ pub fn Generator() -> impl IntoView {
 pub fn Processor() -> impl IntoView {
     let (live, commands): (Live, Commands) = (expect_context(), expect_context());
     let disabled = live.locked();
-    let counts =
-        live.part(|board| board.orders.as_ref().map_or((0, 0), |orders| (orders.losing, orders.unreadable)));
-    let note = move || match counts.get() {
-        (0, 0) => None,
-        (0, unreadable) => Some(format!("Records skipped as not orders: {}", format::grouped(unreadable))),
-        (losing, _) => Some(format!("Orders yet to lose: {}", format::grouped(losing))),
-    };
+    let notes = live.part(|board| {
+        let counts = board.orders.iter().flat_map(|orders| {
+            [
+                ("Orders yet to lose", orders.losing),
+                ("Offsets yet to read", orders.unread_offsets),
+                ("Records that were not orders", orders.unreadable),
+            ]
+        });
+        counts
+            .filter(|(_, count)| *count > 0)
+            .map(|(what, count)| format!("{what}: {}", format::grouped(count)))
+            .collect::<Vec<_>>()
+    });
     view! {
         <Job id="processor" title="Processor" pick=|orders| orders.processor presets=[2, 100] disabled>
             <button id="lose" disabled=disabled on:click=move |_| commands.post("/api/orders/lose?count=50", None)>
                 "Lose the next 50 orders"
             </button>
-            {move || note().map(|note| view! { <p class="muted">{note}</p> })}
+            {move || notes.get().into_iter().map(|note| view! { <p class="muted">{note}</p> }).collect_view()}
         </Job>
     }
 }

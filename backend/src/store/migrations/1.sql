@@ -14,7 +14,8 @@ CREATE TABLE weir_topic (
 CREATE TABLE weir_source (
     name TEXT PRIMARY KEY,
     topic_id TEXT NOT NULL,
-    expired INTEGER NOT NULL DEFAULT 0
+    expired INTEGER NOT NULL DEFAULT 0,
+    broken TEXT -- why its offsets can no longer be trusted
 );
 
 CREATE TABLE weir_source_partition (
