@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use compact_str::CompactString;
 
-use crate::record::{Decimal, Field, Millis, Partition, Projection, Slot, Time, Unreadable};
+use crate::record::{Decimal, Field, Fields, Millis, Partition, Projection, Slot, Time, Unreadable};
 use crate::store::orders::{Order, OrderId};
 
 pub const PARTITIONS: i32 = 16;
@@ -54,7 +54,8 @@ static PROJECTION: LazyLock<(Projection, [Slot; 8])> = LazyLock::new(|| {
 /// An order needs its id, customer, total and time. The other fields may be absent, but not wrong.
 pub fn parse(value: Option<&[u8]>) -> Result<Order, Unreadable> {
     let (projection, slots) = &*PROJECTION;
-    let fields = projection.read(value)?;
+    let mut fields = Fields::default();
+    projection.read(value, &mut fields)?;
     let [id, product, pay, discount, total, customer, ordered_at, paid_at] =
         std::array::from_fn(|index| (&fields[slots[index]], FIELDS[index]));
     let code = |field: &Field<'_>, name: &str| {

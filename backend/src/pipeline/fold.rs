@@ -7,13 +7,14 @@ use weir_shared::pipeline::LatePolicy;
 
 use super::clock::AHEAD_MAX;
 use super::plan::Plan;
-use crate::record::{LastTime, Offset, Partition, Record, Tally, Time, Unreadable};
+use crate::record::{Fields, LastTime, Offset, Partition, Record, Tally, Time, Unreadable};
 use crate::source::Cursor;
 use crate::store::pipelines::{Counts, NewReject, REJECTS_KEPT};
 use crate::store::results::join_key;
 use crate::store::sources::{Advance, Lane};
 
 const SAMPLE_BYTES_MAX: usize = 300;
+const ROW_BYTES: usize = size_of::<(CompactString, Tally)>();
 
 /// Everything that one save adds to the database.
 #[derive(Debug, Default)]
@@ -40,7 +41,7 @@ pub struct Fold<'a> {
     lanes: Vec<LaneState>,
     deltas: Deltas,
     bytes: usize,
-    last_time: LastTime,
+    reading: Reading,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -63,7 +64,7 @@ impl<'a> Fold<'a> {
             lanes,
             deltas: Deltas::default(),
             bytes: 0,
-            last_time: LastTime::default(),
+            reading: Reading::default(),
         }
     }
 
@@ -71,8 +72,8 @@ impl<'a> Fold<'a> {
         let Record { partition, offset, .. } = record;
         let step = self.cursor.step(partition);
         step.to = offset.next();
-        let (time, key, tally) = match read(self.plan, &mut self.last_time, record) {
-            Ok(read) => read,
+        let time = match self.reading.read(self.plan, record) {
+            Ok(time) => time,
             Err(Unreadable(reason)) => {
                 self.deltas.counts.rejected += 1;
                 return self.list(record, reason);
@@ -106,11 +107,12 @@ impl<'a> Fold<'a> {
         {
             window.first_offsets.push((partition, offset));
         }
-        match window.rows.get_mut(&key) {
-            Some(row) => row.merge(&tally, &self.plan.layout.aggregates),
+        let Reading { key, tally, .. } = &self.reading;
+        match window.rows.get_mut(key) {
+            Some(row) => row.merge(tally, &self.plan.layout.aggregates),
             None => {
                 self.bytes += ROW_BYTES + key.len() + size_of_val(tally.values.as_slice());
-                window.rows.insert(key, tally);
+                window.rows.insert(key.clone(), tally.clone());
             }
         }
     }
@@ -143,26 +145,34 @@ impl<'a> Fold<'a> {
     }
 }
 
-const ROW_BYTES: usize = size_of::<(CompactString, Tally)>();
+/// The key and the values of the record in hand. They are overwritten in place, because returning them for each
+/// record costs a tenth of the fold's time.
+#[derive(Default)]
+struct Reading {
+    key: CompactString,
+    tally: Tally,
+    last_time: LastTime,
+}
 
-fn read(
-    plan: &Plan,
-    last_time: &mut LastTime,
-    record: Record<'_>,
-) -> Result<(Time, CompactString, Tally), Unreadable> {
-    let fields = plan.projection.read(record.value)?;
-    let time = match &plan.time {
-        Some(field) => last_time.read(&fields[field.slot], &field.path)?,
-        None => {
-            let timestamp =
-                record.timestamp.ok_or_else(|| Unreadable("the record has no timestamp".into()))?;
-            timestamp.in_range().map_err(|cause| Unreadable(format!("the record's timestamp {cause}")))?
+impl Reading {
+    /// Returns the event time.
+    fn read(&mut self, plan: &Plan, record: Record<'_>) -> Result<Time, Unreadable> {
+        let mut fields = Fields::default();
+        plan.projection.read(record.value, &mut fields)?;
+        let time = match &plan.time {
+            Some(field) => self.last_time.read(&fields[field.slot], &field.path)?,
+            None => {
+                let timestamp =
+                    record.timestamp.ok_or_else(|| Unreadable("the record has no timestamp".into()))?;
+                timestamp.in_range().map_err(|cause| Unreadable(format!("the record's timestamp {cause}")))?
+            }
+        };
+        join_key(&mut self.key, &plan.key, |field, key| fields[field.slot].push_key(&field.path, key))?;
+        self.tally.count = 1;
+        self.tally.values.clear();
+        for field in &plan.measured {
+            self.tally.values.push(fields[field.slot].decimal(&field.path)?);
         }
-    };
-    let key = join_key(&plan.key, |field, key| fields[field.slot].push_key(&field.path, key))?;
-    let mut tally = Tally { count: 1, values: Default::default() };
-    for field in &plan.measured {
-        tally.values.push(fields[field.slot].decimal(&field.path)?);
+        Ok(time)
     }
-    Ok((time, key, tally))
 }

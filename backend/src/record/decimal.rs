@@ -60,6 +60,7 @@ impl Decimal {
         Self::parse_within(text, SUM_DIGITS)
     }
 
+    #[inline]
     fn parse_within(text: &[u8], integer_digits: i64) -> Result<Self, DecimalError> {
         let (negative, rest) = match text {
             [b'-', rest @ ..] => (true, rest),

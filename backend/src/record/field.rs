@@ -35,6 +35,7 @@ impl Field<'_> {
         matches!(self, Self::Missing | Self::Null)
     }
 
+    #[inline]
     pub fn decimal(&self, name: &str) -> Result<Decimal, Unreadable> {
         Decimal::parse(self.scalar(name)?).map_err(|cause| self.blame(name, cause))
     }

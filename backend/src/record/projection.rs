@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use jiter::{Jiter, JiterError, Peek};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{Field, Unreadable};
 
@@ -11,6 +11,7 @@ use super::{Field, Unreadable};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot(usize);
 
+#[derive(Default)]
 pub struct Fields<'a>(SmallVec<[Field<'a>; 8]>);
 
 impl<'a> std::ops::Index<Slot> for Fields<'a> {
@@ -42,6 +43,7 @@ impl Projection {
         let mut slot = Slot(0);
         for name in path.split('.').map(str::as_bytes) {
             let at = members.iter().position(|member| *member.name == *name).unwrap_or_else(|| {
+                assert!(members.len() < u64::BITS as usize, "an object's members are tracked in one word");
                 members.push(Member { name: name.into(), slot: Slot(self.slots), members: Vec::new() });
                 self.slots += 1;
                 members.len() - 1
@@ -54,10 +56,11 @@ impl Projection {
 
     /// The whole value must be valid JSON. Of a repeated name the last counts, as in most parsers; a name in
     /// other letter case stands in when the exact one is absent.
-    pub fn read<'a>(&self, value: Option<&'a [u8]>) -> Result<Fields<'a>, Unreadable> {
-        let mut fields = Fields(smallvec![Field::Missing; self.slots]);
+    pub fn read<'a>(&self, value: Option<&'a [u8]>, fields: &mut Fields<'a>) -> Result<(), Unreadable> {
+        fields.0.clear();
+        fields.0.resize_with(self.slots, Field::default);
         if self.members.is_empty() {
-            return Ok(fields);
+            return Ok(());
         }
         let value = value.ok_or_else(|| Unreadable("the record has no value (a tombstone)".into()))?;
         let json = value.strip_prefix("\u{feff}".as_bytes()).unwrap_or(value);
@@ -65,10 +68,9 @@ impl Projection {
         if !matches!(jiter.peek(), Ok(Peek::Object)) {
             return Err(Unreadable("the value is not a JSON object".into()));
         }
-        match read_object(&self.members, json, &mut jiter, &mut fields).and_then(|()| jiter.finish()) {
-            Ok(()) => Ok(fields),
-            Err(error) => Err(Unreadable(format!("the value is not valid JSON: {error}"))),
-        }
+        read_object(&self.members, json, &mut jiter, fields)
+            .and_then(|()| jiter.finish())
+            .map_err(|error| Unreadable(format!("the value is not valid JSON: {error}")))
     }
 }
 
@@ -78,20 +80,20 @@ fn read_object<'a>(
     jiter: &mut Jiter<'a>,
     fields: &mut Fields<'a>,
 ) -> Result<(), JiterError> {
-    let mut seen_exactly: SmallVec<[bool; 16]> = smallvec![false; members.len()];
+    let mut seen_exactly = 0u64;
     let mut next = jiter.known_object()?;
     while let Some(name) = next.map(str::as_bytes) {
         let mut wanted = None;
-        for (member, seen) in members.iter().zip(&mut seen_exactly) {
+        for (index, member) in members.iter().enumerate() {
             if member.name.len() != name.len() {
                 continue;
             }
             if *member.name == *name {
-                *seen = true;
+                seen_exactly |= 1 << index;
                 wanted = Some(member);
                 break;
             }
-            if !*seen && member.name.eq_ignore_ascii_case(name) {
+            if seen_exactly & 1 << index == 0 && member.name.eq_ignore_ascii_case(name) {
                 wanted = wanted.or(Some(member));
             }
         }
@@ -159,7 +161,11 @@ mod tests {
     fn pick<'a>(path: &str, json: &'a str) -> Result<Field<'a>, String> {
         let mut projection = Projection::default();
         let slot = projection.want(path);
-        projection.read(Some(json.as_bytes())).map(|fields| fields[slot].clone()).map_err(|reason| reason.0)
+        let mut fields = Fields::default();
+        projection
+            .read(Some(json.as_bytes()), &mut fields)
+            .map(|()| fields[slot].clone())
+            .map_err(|reason| reason.0)
     }
 
     #[test]

@@ -7,7 +7,7 @@ use serde_json::Value;
 use weir_harness::{Broker, Viewer, Weir, wait};
 
 use crate::results::ORDERS;
-use crate::{database, on, settled_orders, weir};
+use crate::{IN_2019, TOPIC, database, on, orders, quiet_demo, settled_orders, weir};
 
 fn counts_more(weir: &Weir) {
     let (counted, processed) = (weir.pipeline("orders").records, weir.orders().processed);
@@ -95,4 +95,30 @@ fn a_database_older_than_what_kafka_has_stops_instead_of_repeating_it() {
     weir.await_health(503, "would publish windows twice");
     weir.await_health(503, "would repeat those ids");
     assert_eq!(weir.post("/orders/produce/1").problem().0, 409);
+}
+
+#[test]
+fn a_log_that_was_cut_short_stops_its_readers_even_after_it_has_grown_again() {
+    let broker = Broker::start();
+    broker.create_topic(TOPIC, 16);
+    let mut weir = quiet_demo(&broker);
+    weir.kill();
+    // As if the database had read records that the broker lost with its power.
+    database(&weir).execute("UPDATE weir_source_partition SET next_offset = 2", []).unwrap();
+    for _ in 0..2 {
+        weir.spawn();
+        weir.await_health(503, "Pipeline orders: partition 0 of order_queue ends at offset 0");
+        weir.kill();
+        broker.sender(TOPIC, &[]).orders(&orders(1, 500, IN_2019..IN_2019 + 60));
+    }
+}
+
+#[test]
+fn checkpoints_are_not_entrusted_to_a_topic_that_may_expire_them() {
+    let broker = Broker::start();
+    broker.create_topic("weir.checkpoints", 1);
+    let mut weir = weir(&format!("demo {}", on(&broker)), "");
+    weir.spawn();
+    weir.await_health(503, "weir.checkpoints needs cleanup.policy=compact, and its policy is delete");
+    assert_eq!(weir.orders().placed, 0);
 }

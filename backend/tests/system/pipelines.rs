@@ -128,6 +128,19 @@ fn what_is_no_order_is_listed_and_stops_nothing() {
     assert_eq!(weir.orders().unreadable, 1204);
 }
 
+#[test]
+fn an_order_a_little_ahead_makes_nothing_late_and_closes_nothing() {
+    let broker = Broker::start();
+    broker.create_topic(TOPIC, 1);
+    let weir = quiet_demo(&broker);
+    let now = Timestamp::now().as_second();
+    let order = |id, ahead| Order { id, customer: 16, cents: 100, second: now + ahead };
+    broker.sender(TOPIC, &[]).orders(&[order(1, -120), order(2, 290), order(3, 170)]);
+    wait("the past to close", || weir.windows("orders").first().is_some_and(|window| window.closed));
+    assert_eq!(weir.caught_up("orders").late, 0);
+    assert!(weir.windows("orders").iter().map(|window| window.closed).eq([true, false, false]));
+}
+
 const READINGS: &str = r#"
 [[pipeline]]
 name = "readings"

@@ -75,6 +75,9 @@ fn topics_that_are_someone_elses_are_read_and_never_written() {
     let theirs = orders(1, 300, IN_2019..IN_2019 + 600);
     broker.sender(TOPIC, &[]).orders(&theirs).orders(&theirs[..50]);
 
+    // Another installation's processor, in the group of the same name, takes nothing from this one.
+    let other = weir(&format!("serve {}", on(&broker)), "[orders]").started();
+    wait("the other processor", || other.orders().processed == 300);
     let weir = weir(&format!("demo {}", on(&broker)), "").started();
     assert_eq!(weir.post("/orders/produce/1").problem().0, 409);
     assert_eq!(weir.patch("/api/orders/generator", json!({ "running": true })).problem().0, 409);
@@ -83,8 +86,7 @@ fn topics_that_are_someone_elses_are_read_and_never_written() {
         (weir.orders().processed, weir.orders().waiting) == (300, 0)
     });
     wait("windows to close", || weir.windows("orders")[0].closed);
-    assert!(
-        weir.pipeline("orders").problem.unwrap().contains("minute_statistics holds someone else's records")
-    );
+    let refusal = "minute_statistics holds someone else's records";
+    wait("the refusal", || weir.pipeline("orders").problem.is_some_and(|problem| problem.contains(refusal)));
     assert_eq!((broker.read(TOPIC).len(), broker.read("minute_statistics").len()), (350, 1));
 }

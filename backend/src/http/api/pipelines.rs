@@ -7,6 +7,7 @@ use axum::body::Body;
 use axum::extract::Path;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
+use compact_str::CompactString;
 use futures_util::{StreamExt, stream};
 use weir_shared::pipeline::{KeyTotals, PipelineStatus, Rejects, TopKeys};
 
@@ -141,7 +142,8 @@ pub async fn key(
             .filter(|parts| parts.len() == width)
             .ok_or_else(|| Failure::invalid("key", format!("give a JSON array of {width} strings")))?,
     };
-    let key = join_key(parts, |part, key| match part.contains('\0') {
+    let mut key = CompactString::default();
+    join_key(&mut key, parts, |part, key| match part.contains('\0') {
         true => Err(Failure::invalid("key", "no key contains a NUL character")),
         false => {
             key.push_str(&part);

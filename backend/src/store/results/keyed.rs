@@ -19,19 +19,20 @@ pub fn split_key(key: &str) -> impl Iterator<Item = &str> {
     key.split(SEPARATOR)
 }
 
-/// Puts a key together from the parts that `push` appends.
+/// Makes `key` of the parts that `push` appends.
 pub fn join_key<P, E>(
+    key: &mut CompactString,
     parts: impl IntoIterator<Item = P>,
     mut push: impl FnMut(P, &mut CompactString) -> Result<(), E>,
-) -> Result<CompactString, E> {
-    let mut key = CompactString::default();
+) -> Result<(), E> {
+    key.clear();
     for (index, part) in parts.into_iter().enumerate() {
         if index > 0 {
             key.push(SEPARATOR);
         }
-        push(part, &mut key)?;
+        push(part, key)?;
     }
-    Ok(key)
+    Ok(())
 }
 
 pub struct KeyedTable {
@@ -172,9 +173,10 @@ impl KeyedTable {
     }
 
     fn read_key(&self, row: &Row<'_>) -> rusqlite::Result<CompactString> {
-        join_key(0..self.parts, |column, key| {
-            key.push_str(row.get_ref(column)?.as_str()?);
-            Ok(())
-        })
+        let mut key = CompactString::default();
+        join_key(&mut key, 0..self.parts, |column, key| {
+            row.get_ref(column)?.as_str().map(|part| key.push_str(part)).map_err(rusqlite::Error::from)
+        })?;
+        Ok(key)
     }
 }
