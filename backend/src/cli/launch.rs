@@ -1,5 +1,6 @@
 //! From parsed arguments to a running server, and back down.
 
+use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -87,8 +88,12 @@ pub fn launch(cli: Cli) -> Result<()> {
     await_ready(&app, &progress);
     drop(progress);
     if !context.stopping() {
-        println!("\n  Weir is running at http://{address}/ui/\n");
-        println!("  Kafka  {brokers}\n  Data   {}\n\n  Press Ctrl-C to stop.", data_dir.display());
+        let (url, data) = (format!("http://{address}/ui/"), data_dir.display());
+        // Whoever was reading may have gone, which is no reason to stop.
+        let _ = writeln!(
+            std::io::stdout(),
+            "\n  Weir is running at {url}\n\n  Kafka  {brokers}\n  Data   {data}\n\n  Press Ctrl-C to stop."
+        );
     }
 
     runtime.block_on(context.stop.cancelled());

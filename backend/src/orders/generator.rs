@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use weir_shared::orders::{Throttle, ThrottleChange};
 
 use super::{DEFAULT_RATE, Orders, Outlet, order};
@@ -15,6 +15,9 @@ const TICK: Duration = Duration::from_millis(100);
 const BATCH_MAX: usize = 10_000;
 /// The generator waits when this many orders have yet to reach Kafka.
 const UNSENT_MAX: i64 = 100_000;
+/// At full speed the generator writes about 100 MB a second, and one click must not fill the disk.
+const FREE_BYTES_MIN: u64 = 1_000_000_000;
+const GENTLE_RATE_MAX: u32 = 1000;
 /// History is there to fill the charts. At a stress-test rate it would take longer to write than it lasted.
 const HISTORY_RATE_MAX: u32 = 100;
 const HISTORY_SECONDS_PER_WRITE: i64 = 100;
@@ -31,6 +34,9 @@ impl Orders {
             let count = pace.allowance(rate, Instant::now(), BATCH_MAX);
             pace.spend(count);
             if running && count > 0 {
+                let has_room = rate.is_some_and(|rate| rate.get() <= GENTLE_RATE_MAX)
+                    || self.context.store.free_bytes().is_none_or(|free| free >= FREE_BYTES_MIN);
+                ensure!(has_room, "the generator waits, because less than 1 GB of disk is free");
                 // Asked again within the transaction, so that no order is placed after a stop has been answered.
                 let count = || if self.generator.lock().running { count } else { 0 };
                 self.context.store.write(|tx| place_at(tx, std::iter::repeat_n(Time::now(), count())))?;

@@ -84,3 +84,11 @@ impl Orders {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_cursor_of_format_1_is_read() {
+        assert_eq!(serde_json::from_str::<super::Cursor>(r#"{"lastOrderId":42}"#).unwrap().last_order_id, 42);
+    }
+}

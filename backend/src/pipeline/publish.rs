@@ -106,3 +106,17 @@ impl Json<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_checkpoint_of_format_1_is_read() {
+        let stored = serde_json::from_str::<Checkpoint>(r#"{"version":9,"lastClosed":7,"lastStart":60000}"#);
+        assert_eq!(
+            stored.unwrap(),
+            Checkpoint { version: Version(9), last_closed: Version(7), last_start: 60_000 }
+        );
+    }
+}

@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::{Add, Sub};
 use std::str::FromStr;
 
+use jiff::civil::DateTime;
+use jiff::fmt::rfc2822;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 use jiff::{Span, SpanRelativeTo, Timestamp};
@@ -48,7 +50,10 @@ impl Time {
         }
         match Pieces::parse(text) {
             Ok(pieces) => Self::from_pieces(&pieces),
-            Err(_) => Self::parse_loosely(&String::from_utf8_lossy(text)),
+            Err(_) => {
+                let text = String::from_utf8_lossy(text);
+                Self::parse_with_month_name(&text).map_or_else(|| Self::parse_loosely(&text), Self::in_range)
+            }
         }
     }
 
@@ -73,6 +78,21 @@ impl Time {
         let instant = offset.to_timestamp(civil).map_err(|_| TimeError::OutOfRange)?;
         Self(instant.as_second() * 1000 + i64::from(instant.subsec_nanosecond()).div_euclid(1_000_000))
             .in_range()
+    }
+
+    /// As in mail and HTTP headers, and as Gson writes a date unless told otherwise.
+    fn parse_with_month_name(text: &str) -> Option<Self> {
+        let in_utc = |format| {
+            Offset::UTC.to_timestamp(DateTime::strptime(format, text.replace('\u{202f}', " ")).ok()?).ok()
+        };
+        let formats = ["%d %b %Y %T", "%d-%b-%Y %T", "%b %d, %Y %I:%M:%S %p", "%b %d, %Y, %I:%M:%S %p"];
+        // `23 Sep 19` would be read as the year 19.
+        let civil = formats.into_iter().find_map(in_utc).map(Self::from).filter(|time| time.0 >= 0);
+        // Of the zone names only GMT is taken: the others stand for different offsets in different countries.
+        let has_offset = text.ends_with("GMT") || text.ends_with(|c: char| c.is_ascii_digit());
+        civil.or_else(|| {
+            rfc2822::DateTimeParser::new().parse_timestamp(text).ok().filter(|_| has_offset).map(Self::from)
+        })
     }
 
     /// Spellings that are not ISO 8601 but have one meaning: `2027/1/2 9:00:00`, `… +0100`, `… UTC`.
@@ -210,6 +230,11 @@ mod tests {
             "2019/9/10 0:09:08",
             "2019.09.10  00:09:08",
             "20190910T000908Z",
+            "10 Sep 2019 00:09:08",
+            "10-SEP-2019 00:09:08",
+            "Sep 10, 2019, 12:09:08\u{202f}AM",
+            "Tue, 10 Sep 2019 00:09:08 GMT",
+            "Tue, 10 Sep 2019 02:09:08 +0200",
             "1568074148",
             "1568074148000",
             "1.568074148e9",
@@ -241,6 +266,8 @@ mod tests {
             ("2027-01-02 10:00:00 EST", TimeError::Malformed),
             ("2027-01-02T10:00:00[Europe/Paris]", TimeError::Malformed),
             ("0000-01-01 00:00:00", TimeError::OutOfRange),
+            ("10 Sep 19 00:09:08", TimeError::Malformed),
+            ("10 Sep 2019 00:09:08 IST", TimeError::Malformed),
             ("", TimeError::Malformed),
         ];
         for (text, error) in cases {

@@ -131,6 +131,11 @@ impl Store {
         self.refusal.lock().clone()
     }
 
+    /// On the database's disk, if the system tells.
+    pub fn free_bytes(&self) -> Option<u64> {
+        rustix::fs::statvfs(&self.path).ok().map(|disk| disk.f_bavail * disk.f_frsize)
+    }
+
     /// Waits until there has been a commit since `seen`, but no longer than `timeout`.
     pub fn await_commit(&self, seen: &mut Commits, timeout: Duration) {
         let mut commits = self.commits.lock();

@@ -187,6 +187,8 @@ fn bar_path(frame: Frame, axis: Axis, bars: &[Bar], look: Look) -> String {
     let mut path = String::new();
     for bar in bars.iter().filter(|bar| bar.look == look) {
         let (left, base, top) = (frame.percent(bar.start) + gap, axis.percent(0.0), axis.percent(bar.value));
+        // Beside a spike, a window with something in it must still look different from an empty one.
+        let top = if bar.value > 0.0 { top.min(base - 1.0) } else { top };
         let _ = write!(path, "M{left:.3} {base:.2}V{top:.2}h{:.3}V{base:.2}z", slot - 2.0 * gap);
     }
     path

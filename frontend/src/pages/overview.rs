@@ -84,6 +84,7 @@ fn PipelinePage(definition: Definition, step: i64, scenario: bool) -> impl IntoV
                         <li class="closed">"Closed"</li>
                         <li class="open">"Open"</li>
                         <li class="corrected">"Corrected"</li>
+                        <li>"UTC"</li>
                     </ul>
                     <RangePicker viewport />
                 </div>
@@ -110,6 +111,6 @@ fn summary(status: &PipelineStatus) -> impl IntoView + use<> {
         status.lag.filter(|&lag| lag > 1000).map(|lag| format!(" · {} behind", format::grouped(lag)));
     view! {
         <code>{status.topic.clone()}</code>
-        {format!(" {} counted{notable}{} · times in UTC", format::grouped(status.records), behind.unwrap_or_default())}
+        {format!(" {} counted{notable}{} ", format::grouped(status.records), behind.unwrap_or_default())}
     }
 }
