@@ -142,18 +142,28 @@ pub fn Chart(title: String, series: Series, viewport: Viewport, time_ticks: i64)
         <section class=class>
             <header>
                 <h2>{title.clone()}</h2>
-                <p><span class="latest">{latest}</span> " " <span class="muted">{latest_when}</span></p>
+                <p>
+                    <span class="latest">{latest}</span>
+                    " "
+                    <span class="muted">{latest_when}</span>
+                </p>
             </header>
             <div
                 class="plot"
                 node_ref=plot
                 tabindex="0"
                 role="application"
-                aria-label=format!("{title}. Arrow keys move, plus and minus zoom, Escape resets, Enter picks a moment to look up.")
+                aria-label=format!(
+                    "{title}. Arrow keys move, plus and minus zoom, Escape resets, Enter picks a moment to look up.",
+                )
                 on:pointerdown=press
                 on:pointermove=move |event| _ = point(&event)
                 on:pointerup=release
-                on:pointerleave=move |event| if event.pointer_type() != "touch" { leave() }
+                on:pointerleave=move |event| {
+                    if event.pointer_type() != "touch" {
+                        leave()
+                    }
+                }
                 on:pointercancel=move |_| leave()
                 on:blur=move |_| leave()
                 on:keydown=key
@@ -207,14 +217,24 @@ fn mark_path(frame: Frame, axis: Axis, bars: &[Bar]) -> String {
 }
 
 fn value_ticks(axis: Axis) -> impl IntoView {
-    let tick = |value| view! { <div class="value-tick" style:top=percent(axis.percent(value))><span>{format::compact(value)}</span></div> };
+    let tick = |value| {
+        view! {
+            <div class="value-tick" style:top=percent(axis.percent(value))>
+                <span>{format::compact(value)}</span>
+            </div>
+        }
+    };
     axis.ticks().map(tick).collect_view()
 }
 
 fn time_labels(frame: Frame, most: i64) -> impl IntoView {
     let label = |time: i64| {
         let text = if time % 86_400 == 0 { format::date(time) } else { format::clock(time) };
-        view! { <span class="time-tick" style:left=percent(frame.percent(time) + 50.0 / frame.slots as f64)>{text}</span> }
+        view! {
+            <span class="time-tick" style:left=percent(frame.percent(time) + 50.0 / frame.slots as f64)>
+                {text}
+            </span>
+        }
     };
     frame.ticks(most).map(label).collect_view()
 }

@@ -88,12 +88,20 @@ pub fn RangePicker(viewport: Viewport) -> impl IntoView {
             range.set(windows);
             zoom.set(None);
         };
-        view! { <button aria-pressed=chosen on:click=choose>{format::duration(windows * frame.get_untracked().step)}</button> }
+        view! {
+            <button aria-pressed=chosen on:click=choose>
+                {format::duration(windows * frame.get_untracked().step)}
+            </button>
+        }
     };
     view! {
         <Show when=move || zoom.get().is_some()>
-            <button id="reset-zoom" class="quiet" on:click=move |_| zoom.set(None)>"Back to live"</button>
+            <button id="reset-zoom" class="quiet" on:click=move |_| zoom.set(None)>
+                "Back to live"
+            </button>
         </Show>
-        <div class="segments" role="group" aria-label="Time range">{RANGES.map(choice)}</div>
+        <div class="segments" role="group" aria-label="Time range">
+            {RANGES.map(choice)}
+        </div>
     }
 }

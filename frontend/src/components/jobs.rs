@@ -24,7 +24,9 @@ pub fn Generator() -> impl IntoView {
     };
     view! {
         <Job id="generator" title="Generator" pick=|orders| orders.generator presets=[30, 1000] disabled>
-            <button id="send-late" disabled=disabled on:click=send_late>"Send 200 late orders"</button>
+            <button id="send-late" disabled=disabled on:click=send_late>
+                "Send 200 late orders"
+            </button>
             {move || refusal.get().map(|refusal| view! { <p class="muted sentence">{refusal} "."</p> })}
         </Job>
     }
@@ -49,7 +51,11 @@ pub fn Processor() -> impl IntoView {
     });
     view! {
         <Job id="processor" title="Processor" pick=|orders| orders.processor presets=[2, 100] disabled>
-            <button id="lose" disabled=disabled on:click=move |_| commands.post("/api/orders/lose?count=50", None)>
+            <button
+                id="lose"
+                disabled=disabled
+                on:click=move |_| commands.post("/api/orders/lose?count=50", None)
+            >
                 "Lose the next 50 orders"
             </button>
             {move || notes.get().into_iter().map(|note| view! { <p class="muted">{note}</p> }).collect_view()}
@@ -79,7 +85,12 @@ fn Job(
     };
     let preset = move |rate: Option<NonZeroU32>| {
         view! {
-            <button type="button" disabled=disabled aria-pressed=move || (throttle.get().rate == rate).to_string() on:click=move |_| set_rate(rate)>
+            <button
+                type="button"
+                disabled=disabled
+                aria-pressed=move || (throttle.get().rate == rate).to_string()
+                on:click=move |_| set_rate(rate)
+            >
                 {rate.map_or("Max".into(), |rate| format!("{}/s", format::compact(rate.get().into())))}
             </button>
         }
@@ -100,7 +111,9 @@ fn Job(
         <section class="card job" id=id>
             <header>
                 <h2>{title}</h2>
-                <span class="pill" class:good=move || throttle.get().running>{state}</span>
+                <span class="pill" class:good=move || throttle.get().running>
+                    {state}
+                </span>
                 <button class="toggle" disabled=disabled on:click=toggle>
                     {move || if throttle.get().running { "Stop" } else { "Start" }}
                 </button>
@@ -109,7 +122,13 @@ fn Job(
                 <div class="segments" role="group" aria-label=format!("{title} rate")>
                     {[NonZeroU32::new(presets[0]), NonZeroU32::new(presets[1]), None].map(preset)}
                 </div>
-                <input inputmode="numeric" placeholder="Other" aria-label=format!("{title}: orders a second") disabled=disabled bind:value=typed />
+                <input
+                    inputmode="numeric"
+                    placeholder="Other"
+                    aria-label=format!("{title}: orders a second")
+                    disabled=disabled
+                    bind:value=typed
+                />
                 <button disabled=disabled>"Set"</button>
             </form>
             {children()}

@@ -34,7 +34,14 @@ pub fn KeyLookup(subject: Subject, viewport: Viewport) -> impl IntoView {
         };
         view! {
             <div>
-                <span class="muted">{format!("{} · {} to {}", format::duration(to - from), format::clock(from), format::clock(to))}</span>
+                <span class="muted">
+                    {format!(
+                        "{} · {} to {}",
+                        format::duration(to - from),
+                        format::clock(from),
+                        format::clock(to),
+                    )}
+                </span>
                 <strong>{subject.records(totals.count)}</strong>
                 {totals.measures.into_iter().map(measure).collect_view()}
             </div>
@@ -60,11 +67,15 @@ pub fn KeyLookup(subject: Subject, viewport: Viewport) -> impl IntoView {
             <header>
                 <h2>{format!("{} look-up", words.key)}</h2>
                 <Show when=move || picked.get().is_some() fallback=|| view! { <p class="muted">"Latest"</p> }>
-                    <button class="quiet" on:click=move |_| picked.set(None)>"Back to latest"</button>
+                    <button class="quiet" on:click=move |_| picked.set(None)>
+                        "Back to latest"
+                    </button>
                 </Show>
             </header>
             <div class="fields">
-                <label>{words.key.clone()} <input id="lookup-key" autocomplete="off" bind:value=subject.key /></label>
+                <label>
+                    {words.key.clone()} <input id="lookup-key" autocomplete="off" bind:value=subject.key />
+                </label>
                 <label class="wide">
                     "Moment (UTC)"
                     <input type="datetime-local" step=subject.step.min(60) prop:value=moment on:change=pick />

@@ -28,7 +28,12 @@ pub fn OrderFlow() -> impl IntoView {
             {stat("placed", "Placed", |orders| orders.placed, ["no orders yet", "orders in all"])}
             {stat("waiting", "Waiting", |orders| orders.waiting, ["for the processor"; 2])}
             {stat("processed", "Processed", |orders| orders.processed, ["each exactly once"; 2])}
-            {stat("missing", "Missing", |orders| orders.missing, ["nothing is lost", "a replay brings them back"])}
+            {stat(
+                "missing",
+                "Missing",
+                |orders| orders.missing,
+                ["nothing is lost", "a replay brings them back"],
+            )}
         </dl>
     }
 }

@@ -13,8 +13,13 @@ pub fn Rejects(subject: Subject) -> impl IntoView {
         view! {
             <li>
                 <span>{reject.reason}</span>
-                <span class="muted">{format!("partition {}, offset {}", reject.partition, reject.offset)}</span>
-                {reject.sample.filter(|sample| !sample.is_empty()).map(|sample| view! { <code>{sample}</code> })}
+                <span class="muted">
+                    {format!("partition {}, offset {}", reject.partition, reject.offset)}
+                </span>
+                {reject
+                    .sample
+                    .filter(|sample| !sample.is_empty())
+                    .map(|sample| view! { <code>{sample}</code> })}
             </li>
         }
     };
@@ -22,9 +27,19 @@ pub fn Rejects(subject: Subject) -> impl IntoView {
         <section class="card" id="rejects">
             <header>
                 <h2>"Not counted"</h2>
-                <p class="muted">{move || if rejects.read().is_empty() { "Every record so far was counted" } else { "Newest first" }}</p>
+                <p class="muted">
+                    {move || {
+                        if rejects.read().is_empty() {
+                            "Every record so far was counted"
+                        } else {
+                            "Newest first"
+                        }
+                    }}
+                </p>
             </header>
-            <ul class="rejects"><For each=move || rejects.get() key=|reject| (reject.partition, reject.offset) children=row /></ul>
+            <ul class="rejects">
+                <For each=move || rejects.get() key=|reject| (reject.partition, reject.offset) children=row />
+            </ul>
         </section>
     }
 }

@@ -34,23 +34,40 @@ pub fn Replays() -> impl IntoView {
     };
     view! {
         <section class="card" id="replays">
-            <header><h2>"Replay"</h2></header>
-            <p class="muted">"Feeds the topic to the processor again. It moves nobody's offsets and changes no statistics."</p>
+            <header>
+                <h2>"Replay"</h2>
+            </header>
+            <p class="muted">
+                "Feeds the topic to the processor again. It moves nobody's offsets and changes no statistics."
+            </p>
             <form on:submit=start>
                 <div class="fields">
-                    <label>"At most" <input id="replay-most" inputmode="numeric" placeholder="All records" bind:value=most /></label>
                     <label>
-                        "Pace"
-                        <select on:change=move |event| pace.set(event_target_value(&event))>
+                        "At most"
+                        <input
+                            id="replay-most"
+                            inputmode="numeric"
+                            placeholder="All records"
+                            bind:value=most
+                        />
+                    </label>
+                    <label>
+                        "Pace" <select on:change=move |event| pace.set(event_target_value(&event))>
                             <option value="rate=1000">"1,000/s"</option>
-                            <option value="rate=20000" selected>"20,000/s"</option>
+                            <option value="rate=20000" selected>
+                                "20,000/s"
+                            </option>
                             <option value="">"Full speed"</option>
                         </select>
                     </label>
                 </div>
-                <button id="start-replay" class="primary" disabled=live.locked()>"Replay from the beginning"</button>
+                <button id="start-replay" class="primary" disabled=live.locked()>
+                    "Replay from the beginning"
+                </button>
             </form>
-            <ul class="replays"><For each=move || replays.get() key=|replay| replay.replay_group_id.clone() children=row /></ul>
+            <ul class="replays">
+                <For each=move || replays.get() key=|replay| replay.replay_group_id.clone() children=row />
+            </ul>
         </section>
     }
 }
@@ -85,7 +102,13 @@ fn ReplayRow(replay: Memo<Replay>) -> impl IntoView {
                 <span class="muted">{format::clock(started_at.as_second())}</span>
                 <span class="state">{move || state.get().1}</span>
                 <Show when=move || !replay.read().status.is_over()>
-                    <button class="quiet" disabled=locked on:click=move |_| commands.post(&cancel.read_value(), None)>"Cancel"</button>
+                    <button
+                        class="quiet"
+                        disabled=locked
+                        on:click=move |_| commands.post(&cancel.read_value(), None)
+                    >
+                        "Cancel"
+                    </button>
                 </Show>
             </div>
             <progress aria-label=format!("Replay {number}") value=move || replay.read().progress()></progress>

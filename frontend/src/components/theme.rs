@@ -26,7 +26,13 @@ pub fn ThemeToggle() -> impl IntoView {
         chosen.set(Some(if dark { "light" } else { "dark" }.into()));
     };
     view! {
-        <button id="theme" class="quiet icon" aria-label="Switch between light and dark" title="Light or dark" on:click=toggle>
+        <button
+            id="theme"
+            class="quiet icon"
+            aria-label="Switch between light and dark"
+            title="Light or dark"
+            on:click=toggle
+        >
             <svg viewBox="0 0 20 20" aria-hidden="true">
                 <circle cx="10" cy="10" r="7.25" fill="none" stroke="currentColor" stroke-width="1.5" />
                 <path d="M10 3a7 7 0 0 1 0 14z" fill="currentColor" />

@@ -66,7 +66,9 @@ pub fn TopKeys(subject: Subject, viewport: Viewport) -> impl IntoView {
                 <h2>{format!("Top {}", subject.words.read_value().keys.to_lowercase())}</h2>
                 <p class="muted">{span}</p>
             </header>
-            <ol class="ranking"><For each=move || 0..keys.read().len() key=|rank| *rank children=row /></ol>
+            <ol class="ranking">
+                <For each=move || 0..keys.read().len() key=|rank| *rank children=row />
+            </ol>
             {move || nothing().map(|text| view! { <p class="empty">{text}</p> })}
         </section>
     }

@@ -48,27 +48,44 @@ pub fn Shell() -> impl IntoView {
                 <path d="M6 16h4c6 0 4 7 10 7h6" opacity=".7" />
             </svg>
             <h1>"Weir"</h1>
-            <Show when=move || read_only.get()><span class="pill">"Read-only"</span></Show>
-            <span id="link" role="status" class=move || pill().0>{move || pill().1}</span>
+            <Show when=move || read_only.get()>
+                <span class="pill">"Read-only"</span>
+            </Show>
+            <span id="link" role="status" class=move || pill().0>
+                {move || pill().1}
+            </span>
             <ThemeToggle />
         </header>
         <main class:stale=move || matches!(live.link.get(), Link::Stale(_))>
             <div class="banners" role="alert">
                 <For each=banners key=Clone::clone let:banner>
-                    <p class="banner"><strong>{banner.0}</strong> <span>{banner.1}</span></p>
+                    <p class="banner">
+                        <strong>{banner.0}</strong>
+                        <span>{banner.1}</span>
+                    </p>
                 </For>
             </div>
             <Show when=move || has_board.get() fallback=move || view! { <Waiting live /> }>
                 <Overview />
             </Show>
         </main>
-        <div class="notices" role="status">{notice}</div>
+        <div class="notices" role="status">
+            {notice}
+        </div>
     }
 }
 
 #[component]
 fn Waiting(live: Live) -> impl IntoView {
-    let loading = || view! { <div class="skeleton" aria-busy="true"><div></div><div></div><div></div></div> };
+    let loading = || {
+        view! {
+            <div class="skeleton" aria-busy="true">
+                <div></div>
+                <div></div>
+                <div></div>
+            </div>
+        }
+    };
     view! {
         <Show when=move || live.link.get() == Link::Unreachable fallback=loading>
             <section class="card blank">

@@ -29,24 +29,33 @@ pub fn Overview() -> impl IntoView {
     let tab = move |name: String| {
         let (own, label) = (name.clone(), name.clone());
         let is_shown = move || shown.read().as_ref().is_some_and(|shown| shown.0.name == own).to_string();
-        view! { <button aria-pressed=is_shown on:click=move |_| chosen.set(name.clone())>{label}</button> }
+        view! {
+            <button aria-pressed=is_shown on:click=move |_| chosen.set(name.clone())>
+                {label}
+            </button>
+        }
     };
-    let page = move || {
-        match shown.get() {
-        Some((definition, step, scenario)) => view! { <PipelinePage definition step=step.into() scenario /> }.into_any(),
+    let page = move || match shown.get() {
+        Some((definition, step, scenario)) => {
+            view! { <PipelinePage definition step=step.into() scenario /> }.into_any()
+        }
         None => view! {
             <section class="card blank">
                 <h2>"No pipelines yet"</h2>
-                <p>"Describe one in " <code>"weir.toml"</code> " and start Weir with " <code>"--config weir.toml"</code> "."</p>
+                <p>
+                    "Describe one in " <code>"weir.toml"</code> " and start Weir with "
+                    <code>"--config weir.toml"</code> "."
+                </p>
                 <pre>{EXAMPLE}</pre>
             </section>
         }
         .into_any(),
-    }
     };
     view! {
         <Show when=move || { names.read().len() > 1 }>
-            <nav class="segments tabs" aria-label="Pipelines"><For each=move || names.get() key=Clone::clone children=tab /></nav>
+            <nav class="segments tabs" aria-label="Pipelines">
+                <For each=move || names.get() key=Clone::clone children=tab />
+            </nav>
         </Show>
         {page}
     }
@@ -74,12 +83,25 @@ fn PipelinePage(definition: Definition, step: i64, scenario: bool) -> impl IntoV
     });
 
     view! {
-        {move || problem.get().map(|cause| view! { <p class="banner"><strong>"Waiting"</strong> <span>{cause}</span></p> })}
+        {move || {
+            problem
+                .get()
+                .map(|cause| {
+                    view! {
+                        <p class="banner">
+                            <strong>"Waiting"</strong>
+                            <span>{cause}</span>
+                        </p>
+                    }
+                })
+        }}
         <div class="overview" class:with-controls=scenario>
             {scenario.then(|| view! { <OrderFlow /> })}
             <div class="results">
                 <div class="toolbar">
-                    <p id="pipeline-summary" class="muted">{move || status.read().as_ref().map(summary)}</p>
+                    <p id="pipeline-summary" class="muted">
+                        {move || status.read().as_ref().map(summary)}
+                    </p>
                     <ul class="legend">
                         <li class="closed">"Closed"</li>
                         <li class="open">"Open"</li>
@@ -90,13 +112,29 @@ fn PipelinePage(definition: Definition, step: i64, scenario: bool) -> impl IntoV
                 </div>
                 {chart(&words.records, Series::Count, 6)}
                 <div class="pair">
-                    {measures.collect_view()}
-                    {has_key.then(|| chart(&words.keys, Series::Keys, 4))}
+                    {measures.collect_view()} {has_key.then(|| chart(&words.keys, Series::Keys, 4))}
                 </div>
-                {has_key.then(|| view! { <div class="pair"><TopKeys subject viewport /><KeyLookup subject viewport /></div> })}
+                {has_key
+                    .then(|| {
+                        view! {
+                            <div class="pair">
+                                <TopKeys subject viewport />
+                                <KeyLookup subject viewport />
+                            </div>
+                        }
+                    })}
                 <Rejects subject />
             </div>
-            {scenario.then(|| view! { <aside class="controls"><Replays /><Generator /><Processor /></aside> })}
+            {scenario
+                .then(|| {
+                    view! {
+                        <aside class="controls">
+                            <Replays />
+                            <Generator />
+                            <Processor />
+                        </aside>
+                    }
+                })}
         </div>
     }
 }
