@@ -55,6 +55,7 @@ impl Commands {
     fn run(self, request: Result<Request, gloo_net::Error>, done: Option<&'static str>) {
         spawn_local(async move {
             match send(request).await {
+                Ok(reply) if reply.status() == 202 => self.show(Notice::Done("Queued until Kafka answers.")),
                 Ok(_) => done.into_iter().for_each(|text| self.show(Notice::Done(text))),
                 Err(cause) => self.show(Notice::Failed(cause)),
             }

@@ -41,7 +41,13 @@ fn main() -> Result<()> {
     match task {
         Task::Demo(Rest { arguments }) => {
             setup::ensure(&sh, &[BUILD, BROKER])?;
-            hand_over(cmd!(sh, "cargo run --locked --release --package weir -- demo {arguments...}"))
+            // From the caller's folder, which is what relative paths in the arguments mean.
+            let manifest = sh.current_dir().join("Cargo.toml");
+            sh.change_dir(std::env::current_dir()?);
+            hand_over(cmd!(
+                sh,
+                "cargo run --locked --release --manifest-path {manifest} -- demo {arguments...}"
+            ))
         }
         Task::Test(Rest { arguments }) => {
             setup::ensure(&sh, &[BUILD, BROKER, BROWSER])?;
@@ -49,7 +55,7 @@ fn main() -> Result<()> {
             cmd!(sh, "cargo fmt --all --check").run()?;
             cmd!(sh, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
             cmd!(sh, "cargo clippy --locked --package weir-frontend --target {WASM} -- -D warnings").run()?;
-            // The test runner is given the number outright, since each test with a broker starts a JVM of its own.
+            // Not one for each core: each test with a broker starts a JVM of its own, and mostly waits.
             Ok(cmd!(sh, "cargo test --locked --workspace -- --test-threads 3 {arguments...}").run()?)
         }
         Task::Build => {

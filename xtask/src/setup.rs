@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, stdin};
 
 use anyhow::{Context, Result, ensure as check};
-use xshell::{Shell, cmd};
+use xshell::{Cmd, Shell, cmd};
 
 use crate::WASM;
 
@@ -14,7 +14,7 @@ const TRUNK_VERSION: &str = "0.21.14";
 pub struct Need {
     name: &'static str,
     is_met: fn(&Shell) -> bool,
-    /// For each of [`MANAGERS`].
+    /// For each of [`MANAGERS`]. Of `a|b`, apt gets the first that it knows.
     packages: [&'static str; 3],
 }
 
@@ -30,15 +30,20 @@ pub const BROKER: &[Need] = &[
     Need {
         name: "Java 17 or later",
         is_met: |sh| java_version(sh) >= Some(JAVA_VERSION_MIN),
-        packages: ["default-jre-headless", "java-latest-openjdk-headless", "temurin"],
+        packages: [
+            "openjdk-21-jre-headless|openjdk-17-jre-headless|default-jre-headless",
+            "java-latest-openjdk-headless",
+            "temurin",
+        ],
     },
     Need { name: "Maven", is_met: |_| on_path("mvn"), packages: ["maven"; 3] },
 ];
 
 pub const BROWSER: &[Need] = &[Need {
     name: "Chromium and its driver",
-    is_met: |_| {
-        on_path("chromedriver")
+    // Run, and not just looked for: on Ubuntu it is a wrapper that is there even when the browser is not.
+    is_met: |sh| {
+        succeeds(cmd!(sh, "chromedriver --version"))
             && (cfg!(target_os = "macos") || ["chromium", "chromium-browser"].into_iter().any(on_path))
     },
     packages: ["chromium chromium-driver", "chromium chromedriver", "google-chrome chromedriver"],
@@ -46,6 +51,10 @@ pub const BROWSER: &[Need] = &[Need {
 
 fn on_path(program: &str) -> bool {
     which::which(program).is_ok()
+}
+
+fn succeeds(command: Cmd<'_>) -> bool {
+    command.quiet().ignore_stderr().read().is_ok()
 }
 
 fn java_version(sh: &Shell) -> Option<u32> {
@@ -56,6 +65,11 @@ fn java_version(sh: &Shell) -> Option<u32> {
 
 /// Meets the needs, and adds Rust's WebAssembly target.
 pub fn ensure(sh: &Shell, needs: &[&[Need]]) -> Result<()> {
+    let target = sh.current_dir().join(sh.var_os("CARGO_TARGET_DIR").unwrap_or_default());
+    check!(
+        !target.to_string_lossy().contains(' '),
+        "librdkafka cannot be built under a path with a space; set CARGO_TARGET_DIR to one without"
+    );
     let missing = || needs.iter().copied().flatten().filter(|need| !(need.is_met)(sh)).collect::<Vec<_>>();
     let wanted = missing();
     if !wanted.is_empty() {
@@ -80,14 +94,15 @@ fn install(sh: &Shell, needs: &[&Need]) -> Result<()> {
     let by_hand = || format!("install {}, and run this again", names(needs));
     let index = MANAGERS.into_iter().position(on_path).with_context(by_hand)?;
     let manager = MANAGERS[index];
-    let packages: Vec<_> = needs.iter().flat_map(|need| need.packages[index].split(' ')).collect();
+
     eprintln!("Missing: {}", names(needs));
     if stdin().is_terminal() {
-        eprint!("Install {} with {manager}? [Y/n] ", packages.join(" "));
+        eprint!("Install with {manager}? [Y/n] ");
         let mut answer = String::new();
         let answered = stdin().read_line(&mut answer)? > 0;
         check!(answered && ["", "y", "yes"].contains(&answer.trim().to_lowercase().as_str()), by_hand());
     }
+    let packages = needs.iter().flat_map(|need| need.packages[index].split(' '));
     if manager == "brew" {
         return cmd!(sh, "brew install {packages...}").run().with_context(by_hand);
     }
@@ -95,6 +110,8 @@ fn install(sh: &Shell, needs: &[&Need]) -> Result<()> {
     if manager == "apt-get" {
         cmd!(sh, "{runner} apt-get update").run().with_context(by_hand)?;
     }
+    let known = |name: &&str| succeeds(cmd!(sh, "apt-cache show {name}"));
+    let packages = packages.map(|names| names.split('|').find(known).unwrap_or(names));
     cmd!(sh, "{runner} DEBIAN_FRONTEND=noninteractive {manager} install -y {packages...}")
         .run()
         .with_context(by_hand)
@@ -102,7 +119,7 @@ fn install(sh: &Shell, needs: &[&Need]) -> Result<()> {
 
 pub fn linters(sh: &Shell) -> Result<()> {
     for (command, component) in [("fmt", "rustfmt"), ("clippy", "clippy")] {
-        if cmd!(sh, "cargo {command} --version").quiet().ignore_stderr().read().is_err() {
+        if !succeeds(cmd!(sh, "cargo {command} --version")) {
             cmd!(sh, "rustup component add {component}").run()?;
         }
     }

@@ -54,15 +54,16 @@ impl Orders {
         let store = &self.context.store;
         let rate = self.config.rate().unwrap_or(DEFAULT_RATE).get().min(HISTORY_RATE_MAX);
         let is_first_run = store.read(orders::last_placed)?.0 == 0;
-        let first =
-            (is_first_run && self.config.history > Millis(0)).then(|| Time::now() - self.config.history);
-        let mut next = store.read(orders::history_next)?.or(first).map(|time| time.floor(Millis::SECOND));
+        let unfinished = store.read(orders::history_next)?;
+        // After a long pause, what is older than the history asked for now is not made up for.
+        let oldest = (Time::now() - self.config.history).floor(Millis::SECOND);
+        let mut next = unfinished
+            .map(|next| next.max(oldest))
+            .or((is_first_run && self.config.history > Millis(0)).then_some(oldest));
         while let Some(from) = next
             && self.await_room()?
         {
             let now = Time::now().floor(Millis::SECOND);
-            // After a long pause, what is older than the history asked for now is not made up for.
-            let from = from.max(now - self.config.history - Millis::MINUTE).min(now).floor(Millis::SECOND);
             let to = now.min(from + Millis::seconds(HISTORY_SECONDS_PER_WRITE));
             next = (to < now).then_some(to);
             let seconds = (from.0..to.0).step_by(Millis::SECOND.0 as usize);

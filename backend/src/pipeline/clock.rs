@@ -7,7 +7,7 @@ use crate::record::{Millis, Offset, Partition, Time};
 use crate::store::sources::Lane;
 
 /// How long a partition's clock must stand still before the others go on without it.
-pub const QUIET_AFTER: Millis = Millis::seconds(10);
+const QUIET_AFTER: Millis = Millis::seconds(10);
 /// How far an event time may be ahead of the wall clock and still move its partition's clock. Even then, no window
 /// is over before the wall clock says so.
 pub const AHEAD_MAX: Millis = Millis::MINUTE.times(5);

@@ -6,7 +6,6 @@ use anyhow::Result;
 use compact_str::CompactString;
 use weir_shared::pipeline::{KeyTotals, Measures, OneOrMany, Reject, Row, Window};
 
-use super::clock::AHEAD_MAX;
 use super::ledger::Ledger;
 use crate::record::{Aggregate, Millis, Tally, Time};
 use crate::store::Tx;
@@ -14,6 +13,8 @@ use crate::store::pipelines::{self, Version};
 use crate::store::results::{WindowRow, split_key};
 
 const WINDOWS_PER_READ: usize = 1000;
+/// How far ahead a producer's clock may be for its newest window to show at once.
+const SKEW_MAX: Millis = Millis::seconds(5);
 
 /// One snapshot of a pipeline's tables.
 pub struct Query<'a> {
@@ -51,10 +52,10 @@ impl Query<'_> {
         Ok((rows, rest))
     }
 
-    /// Of the windows that have changed since `version`, the newest `most`, oldest first. Those far in the future
-    /// are left out: one mistyped year should not become the latest minute of every chart.
+    /// Of the windows that have changed since `version`, the newest `most`, oldest first. Those yet to begin are left
+    /// out: one order with a wrong date should not become the latest minute of every chart.
     pub fn recent_windows(&self, version: Version, most: usize, now: Time) -> Result<Vec<Window>> {
-        let rows = self.ledger.tables.totals.newest(self.tx, now + AHEAD_MAX, version, most)?;
+        let rows = self.ledger.tables.totals.newest(self.tx, now + SKEW_MAX, version, most)?;
         Ok(rows.iter().rev().map(|row| self.window(row)).collect())
     }
 

@@ -2,10 +2,12 @@
 
 use serde_json::json;
 use weir_harness::{Broker, Browser, until, wait};
+use weir_shared::replay::Replay;
 
 use crate::{TOPIC, on, weir};
 
 const ARROW_LEFT: char = '\u{e012}';
+const BACKSPACE: char = '\u{e003}';
 const ENTER: char = '\u{e007}';
 const ESCAPE: char = '\u{e00c}';
 
@@ -32,7 +34,11 @@ fn a_person_watches_orders_loses_some_and_replays_them() {
     page.await_text("#missing .number", "50");
     page.click("#start-replay");
     page.await_text(".replays .state", "Completed");
-    page.await_text(".replays li", "recovered");
+    let recovered = weir.get("/replays").ok::<Vec<Replay>>()[0].recorded_orders;
+    assert!(recovered >= 50);
+    wait("the row to say so", || {
+        page.text(".replays li").unwrap().replace(',', "").contains(&format!(" {recovered} recovered"))
+    });
     wait("nothing to be missing", || page.text("#missing .number").unwrap() == "0");
 
     // The controls.
@@ -42,7 +48,7 @@ fn a_person_watches_orders_loses_some_and_replays_them() {
     page.await_text("#generator .pill", "Stopped");
     page.click("#processor .segments button");
     page.await_text("#processor .pill", "2 a second");
-    weir.caught_up("orders");
+    wait("every order to be counted", || weir.pipeline("orders").records == weir.orders().placed);
 
     // By keyboard: a tooltip with the exact number, and a look-up at that minute.
     let windows = weir.windows("orders");
@@ -58,6 +64,11 @@ fn a_person_watches_orders_loses_some_and_replays_them() {
     page.type_into("#lookup-key", &row.key.as_slice()[0]);
     let amount = || page.text(".figures .amount").map(|text| text.replace(',', ""));
     wait("the customer's minute", || amount().as_ref() == Some(&row.measures["total_order_amt"]));
+
+    let moment = || page.run("return document.querySelector('#lookup .wide input').value", &[]);
+    assert_eq!(moment(), json!(minute.start.strftime("%FT%R").to_string()));
+    page.type_into("#lookup .wide input", &BACKSPACE.to_string());
+    page.await_text("#lookup header", "Back to latest");
 
     // Zooming, by mouse and back by keyboard.
     let all = bars("closed") + bars("corrected") + bars("open");

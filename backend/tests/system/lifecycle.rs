@@ -21,7 +21,7 @@ fn the_private_broker_ends_with_weir_and_a_second_run_continues() {
     let broker_answers =
         || TcpStream::connect(format!("127.0.0.1:{}", fs::read_to_string(&port).unwrap())).is_ok();
     wait("the address to be printed", || weir.output().contains(&format!("http://{}/ui/", weir.address)));
-    wait("the history", || weir.pipeline("orders").records >= 18_000);
+    wait("the history", || weir.windows("orders").get(8).is_some_and(|window| window.closed));
     let first = weir.windows("orders");
     assert!(first[1..9].iter().all(|window| window.count == 1800), "{first:?}");
     assert!(broker_answers());

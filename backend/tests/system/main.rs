@@ -46,6 +46,13 @@ fn orders(first_id: i64, count: i64, seconds: Range<i64>) -> Vec<Order> {
     (0..count).map(order).collect()
 }
 
+/// On a busy machine the answer may come before the orders are in Kafka.
+fn produce(weir: &Weir, count: u64) {
+    let counted = weir.caught_up("orders").records;
+    assert!([200, 202].contains(&weir.post(&format!("/orders/produce/{count}")).status));
+    wait("the orders to be in Kafka", || weir.pipeline("orders").records == counted + count);
+}
+
 fn database(weir: &Weir) -> Connection {
     let database = Connection::open(weir.folder.path().join("weir.db")).unwrap();
     database.busy_timeout(std::time::Duration::from_secs(60)).unwrap();

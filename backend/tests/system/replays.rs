@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use weir_harness::{Broker, Order, until, wait};
 use weir_shared::replay::{Replay, ReplayState};
 
-use crate::{IN_2019, TOPIC, count, database, orders, quiet_demo};
+use crate::{IN_2019, TOPIC, count, database, orders, produce, quiet_demo};
 
 #[test]
 fn a_replay_brings_back_lost_orders_and_changes_nothing_else() {
@@ -16,7 +16,7 @@ fn a_replay_brings_back_lost_orders_and_changes_nothing_else() {
     assert_eq!(weir.finished(&replay("").ok()).processed_records, 0);
 
     weir.post("/api/orders/lose?count=40").ok::<Value>();
-    weir.post("/orders/produce/3000").ok::<Value>();
+    produce(&weir, 3000);
     wait("the processor", || weir.orders().waiting == 0);
     database(&weir)
         .execute(
@@ -98,10 +98,30 @@ fn a_replay_waits_behind_an_open_transaction_and_ends_where_the_topic_did() {
 }
 
 #[test]
+fn a_replay_that_is_killed_on_the_way_skips_and_repeats_nothing() {
+    let broker = Broker::start();
+    let mut weir = quiet_demo(&broker);
+    weir.post("/api/orders/lose?count=5000").ok::<Value>();
+    produce(&weir, 5000);
+    wait("every order to be lost", || weir.orders().missing == 5000);
+    let replay: Replay = weir.post("/replays/from-beginning?rate=1000").ok();
+    for reached in [500, 1500, 3000] {
+        wait("progress", || weir.replay(&replay).processed_records > reached);
+        weir.kill();
+        weir = weir.started();
+    }
+    let done = weir.finished(&replay);
+    assert_eq!(
+        (done.processed_records, done.recorded_orders, count(&weir, "processed_order")),
+        (5000, 5000, 5000)
+    );
+}
+
+#[test]
 fn a_replay_can_be_cancelled_and_fails_when_its_records_are_gone() {
     let broker = Broker::start();
     let weir = quiet_demo(&broker);
-    weir.post("/orders/produce/16000").ok::<Value>();
+    produce(&weir, 16_000);
     let slow = || {
         let replay = weir.post("/replays/from-beginning?rate=2").ok();
         until("progress", || Some(weir.replay(&replay)).filter(|replay| replay.processed_records > 0))

@@ -88,13 +88,17 @@ impl Results {
     }
 
     fn in_topics(&self, broker: &Broker) -> Tables {
+        // First, so that whatever they correct is in the other topics by the time those are read.
+        let corrections = broker.read(&format!("{}.corrections", self.pipeline));
         let mut tables = Tables::default();
         for message in [self.totals, self.keyed].into_iter().flat_map(|topic| broker.read(topic)) {
             assert!(!tables.put(&message.value), "{} was published twice", message.key);
         }
-        for message in broker.read(&format!("{}.corrections", self.pipeline)) {
+        let published: BTreeSet<_> = tables.totals.keys().copied().collect();
+        for message in corrections {
             tables.put(&message.value);
         }
+        assert!(tables.totals.keys().eq(&published), "a window was corrected and never published");
         tables
     }
 

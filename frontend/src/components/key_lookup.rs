@@ -58,8 +58,10 @@ pub fn KeyLookup(subject: Subject, viewport: Viewport) -> impl IntoView {
         Some(Ok((one, five))) => view! { <div class="figures">{figure(one)} {figure(five)}</div> }.into_any(),
     };
     let pick = move |event| {
-        let typed = format!("{}Z", event_target_value(&event)).parse::<jiff::Timestamp>();
-        picked.set(typed.ok().map(|time| time.as_second()));
+        // Half-way through an edit the value is empty. Writing that back would clear the whole field.
+        if let Ok(typed) = format!("{}Z", event_target_value(&event)).parse::<jiff::Timestamp>() {
+            picked.set(Some(typed.as_second()));
+        }
     };
     let moment = move || picked.get().map(|at| format::moment(at).replace(' ', "T")).unwrap_or_default();
     view! {
