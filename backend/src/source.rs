@@ -14,6 +14,7 @@ use crate::store::sources::{self, Advance, Lane};
 use crate::work::{Context, Every, Halt, Trouble};
 
 const MEMBER_POLL: Duration = Duration::from_millis(100);
+const TOPIC_POLL: Duration = Duration::from_millis(200);
 const ADVERTISE_EVERY: Duration = Duration::from_secs(1);
 /// A session that has lasted this long has got past whatever ended the last one.
 const RECOVERED_AFTER: Duration = Duration::from_secs(2);
@@ -101,7 +102,14 @@ impl Source {
         trouble: &Trouble,
         mut work: impl FnMut(&mut Session<'_>) -> Result<()>,
     ) -> Result<()> {
-        self.survey(context)?;
+        // A missing topic or an outage is reported by the pipeline's regular survey. As this job's trouble too, it would
+        // stay on show until a session had lasted.
+        while let Err(error) = self.survey(context) {
+            if error.is::<Halt>() || context.stopping() {
+                return Err(error);
+            }
+            context.sleep(TOPIC_POLL);
+        }
         let member = Member::join(&context.kafka, &self.group, &self.topic)?;
         let mut assignment = None;
         while !context.stopping() {

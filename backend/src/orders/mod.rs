@@ -201,7 +201,7 @@ impl Orders {
             generator: *self.generator.lock(),
             processor: *self.processor.lock(),
             generator_refusal: self.generator_refusal(),
-            problem: halt.or_else(|| [generator, outbox, processor].into_iter().find_map(Trouble::get)),
+            problem: halt.or_else(|| [generator, outbox, processor].into_iter().find_map(Trouble::lasting)),
         })
     }
 }

@@ -93,7 +93,8 @@ impl Pipeline {
     fn problem(&self) -> Option<String> {
         let Troubles { start, fold, close, publish } = &self.troubles;
         let halt = self.halted.get().map(Halt::to_string);
-        halt.or_else(|| [start, close, fold, publish].into_iter().find_map(Trouble::get))
+        halt.or_else(|| start.get().or_else(|| close.get()))
+            .or_else(|| [fold, publish].into_iter().find_map(Trouble::lasting))
     }
 
     /// Why the pipeline is not counting its topic, if it is not.
