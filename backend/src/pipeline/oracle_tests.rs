@@ -223,7 +223,25 @@ fn check(topic: &[Vec<Event>; PARTITIONS], schedule: &[Step], drop_late: bool) {
     ];
     let steps =
         schedule.iter().cloned().chain([Step::Crash { zombie: false }]).chain(read_the_rest).chain(settle);
-    steps.for_each(|step| world.step(&step));
+    for step in steps {
+        world.step(&step);
+        // At every moment, the closed windows are exactly those that the clocks have passed.
+        let (windows, through) = store
+            .read(|tx| {
+                Ok((
+                    Query { ledger, tx }.windows(Time::MIN..Time::MAX)?.0,
+                    ledger.progress(tx)?.closed_through,
+                ))
+            })
+            .unwrap();
+        for window in windows {
+            assert_eq!(
+                window.closed,
+                Some(Time::from(window.start) + Millis::MINUTE) <= through,
+                "after {step:?}"
+            );
+        }
+    }
 
     let oracle = Oracle::new(topic, drop_late);
     let read = store.read(|tx| {
