@@ -102,8 +102,8 @@ impl Source {
         trouble: &Trouble,
         mut work: impl FnMut(&mut Session<'_>) -> Result<()>,
     ) -> Result<()> {
-        // A missing topic or an outage is reported by the pipeline's regular survey. As this job's trouble too, it would
-        // stay on show until a session had lasted.
+        // The pipeline's regular survey reports a missing topic or an outage. As this job's trouble too, it
+        // would stay on show until a session had lasted.
         while let Err(error) = self.survey(context) {
             if error.is::<Halt>() || context.stopping() {
                 return Err(error);
