@@ -1,15 +1,14 @@
 //! The `orders` pipeline on a topic full of orders, beside a bare read of the same topic.
 
-use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use weir::kafka::{Event, Reader};
+use weir::kafka::{Batch, Event, Reader};
+use weir::orders::TOPIC;
 use weir::record::{Offset, Partition};
-use weir_harness::{Broker, Order, Totals, wait};
+use weir_harness::{Broker, Order, Totals, recount, totals, wait};
 
-use crate::{median, report};
+use crate::{median, rate, report};
 
-const TOPIC: &str = "order_queue";
 /// 2019-09-10 00:00 UTC.
 const FIRST_SECOND: i64 = 1_568_073_600;
 
@@ -50,15 +49,8 @@ impl Backlog {
         };
         let runs: Vec<_> = (0..runs).map(run).collect();
         let of = |figure: fn(&Run) -> f64| median(runs.iter().map(figure));
-        let thousands = records as f64 / 1000.0;
-        report(
-            "bare rdkafka read",
-            format_args!("{:.0} thousand a second", thousands / of(|run| run.bare_seconds)),
-        );
-        report(
-            "Weir, counted and published",
-            format_args!("{:.0} thousand a second", thousands / of(|run| run.weir_seconds)),
-        );
+        report("bare rdkafka read", rate(records, of(|run| run.bare_seconds)));
+        report("Weir, counted and published", rate(records, of(|run| run.weir_seconds)));
         report(
             "share of the bare read",
             format_args!("{:.0}%", 100.0 * of(|run| run.bare_seconds / run.weir_seconds)),
@@ -70,27 +62,28 @@ impl Backlog {
     fn load(&self, broker: &Broker, minutes: i64) -> Totals {
         broker.create_topic(TOPIC, 16);
         let sender = broker.sender(TOPIC, &[("linger.ms", "100")]);
-        let (mut dice, mut totals, mut id) = (fastrand::Rng::with_seed(1), Totals::new(), 0);
+        let (mut dice, mut expected, mut id) = (fastrand::Rng::with_seed(1), Totals::new(), 0);
         for minute in 0..=minutes {
             let (start, closing) = (FIRST_SECOND + minute * 60, minute == minutes);
-            let (mut customers, count) = (HashSet::new(), if closing { 16 } else { self.per_minute });
-            let mut cents = 0;
-            for index in 0..count {
+            let count = if closing { 16 } else { self.per_minute };
+            let orders = (0..count).map(|index| {
                 id += 1;
                 let (customer, second) = match closing {
                     true => (index + 1, start + 30),
                     false => (dice.i64(1..=self.customers), start + index * 60 / count),
                 };
-                let order = Order { id, customer, cents: dice.i64(10_000..550_000), second };
-                sender.order(order);
-                customers.insert(customer);
-                cents += order.cents;
-            }
-            totals.insert(start, (count as u64, cents, customers.len() as u64));
+                Order { id, customer, cents: dice.i64(10_000..550_000), second }
+            });
+            // A minute at a time, so that the keyed rows of a whole backlog are never held.
+            expected.extend(totals(&recount(orders.inspect(|&order| sender.order(order)), 60)));
         }
         sender.flush();
-        totals
+        expected
     }
+}
+
+fn records_in(batch: Batch<'_>) -> usize {
+    batch.events().filter(|event| matches!(event, Ok(Event::Record(_)))).count()
 }
 
 /// The batch call with Weir's client settings, and nothing done with the records but counting them.
@@ -100,11 +93,7 @@ fn bare_read(broker: &Broker, records: u64) -> f64 {
     let mut reader = Reader::open(&broker.kafka, "bare", TOPIC, &from).unwrap();
     let mut read = 0;
     while read < records {
-        read += reader
-            .read(1024, Duration::from_millis(100))
-            .events()
-            .filter(|event| matches!(event, Ok(Event::Record(_))))
-            .count() as u64;
+        read += records_in(reader.read(1024, Duration::from_millis(100))) as u64;
     }
     started.elapsed().as_secs_f64()
 }
@@ -127,8 +116,7 @@ fn pipeline(broker: &Broker, run: u16, expected: &Totals) -> (f64, f64) {
     while published < closed {
         let before = published;
         wait("a window to be published", || {
-            let batch = results.read(4096, Duration::from_millis(500));
-            published += batch.events().filter(|event| matches!(event, Ok(Event::Record(_)))).count();
+            published += records_in(results.read(4096, Duration::from_millis(500)));
             published > before
         });
     }

@@ -37,7 +37,7 @@ pub fn measure() {
     page.await_text(".of-count header", " at ");
     page.run(WATCH, &[]);
 
-    let (sender, mut dice) = (broker.sender("order_queue", &[]), fastrand::Rng::with_seed(1));
+    let (sender, mut dice) = (broker.sender(weir::orders::TOPIC, &[]), fastrand::Rng::with_seed(1));
     let mut timed = |what: &str, send: &(dyn Fn(i64) + Sync)| {
         let already = page.run("return drawn.length", &[]).as_u64().unwrap() as usize;
         let mut sent = Vec::new();

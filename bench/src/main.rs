@@ -68,6 +68,10 @@ fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     quantile(values, 0.5)
 }
 
-fn report(what: &str, figure: std::fmt::Arguments<'_>) {
+fn rate(count: u64, seconds: f64) -> String {
+    format!("{:.0} thousand a second", count as f64 / seconds / 1000.0)
+}
+
+fn report(what: &str, figure: impl std::fmt::Display) {
     println!("  {what:<46}{figure}");
 }

@@ -2,10 +2,9 @@
 
 use std::time::Instant;
 
-use serde_json::{Value, json};
 use weir_harness::{Broker, Weir, wait};
 
-use crate::{demo_on, median, quantile, report};
+use crate::{demo_on, median, quantile, rate, report};
 
 fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
     let started = Instant::now();
@@ -20,7 +19,6 @@ pub fn measure(runs: u16) {
     let mut weir = demo_on(&broker, "--rate 0 --history 1d");
     wait("the history", || weir.orders().waiting == 0);
     let orders = weir.caught_up("orders").records;
-    let rate = |count: u64, seconds: f64| format!("{:.0} thousand a second", count as f64 / seconds / 1000.0);
     report(
         "orders placed, sent, processed and counted",
         format_args!("{} (one run)", rate(orders, started.elapsed().as_secs_f64())),
@@ -29,17 +27,14 @@ pub fn measure(runs: u16) {
 
     let replay =
         || assert_eq!(weir.finished(&weir.post("/replays/from-beginning").ok()).processed_records, orders);
-    report("replay of all of them", format_args!("{}", rate(orders, timed(&replay))));
+    report("replay of all of them", rate(orders, timed(&replay)));
     let get = |question: &str| {
         let reply = weir.get(&format!("/api/pipelines/orders/{question}"));
         assert_eq!(reply.status, 200);
         reply.text
     };
     let rows = weir.windows("orders").iter().map(|window| window.keys).sum();
-    report(
-        "GET rows",
-        format_args!("{}", rate(rows, timed(&|| assert_eq!(get("rows").lines().count() as u64, rows)))),
-    );
+    report("GET rows", rate(rows, timed(&|| assert_eq!(get("rows").lines().count() as u64, rows))));
     for question in ["windows", "top", "top?span=1d", "keys/997?span=1d"] {
         report(&format!("GET {question}"), format_args!("{:.1} ms", 1000.0 * timed(&|| drop(get(question)))));
     }
@@ -51,7 +46,6 @@ pub fn measure(runs: u16) {
     );
 
     weir.arguments = format!("demo --brokers {}", broker.address).split(' ').map(String::from).collect();
-    weir.patch("/api/orders/generator", json!({ "running": true })).ok::<Value>();
     restarts("on a running cluster", weir, runs);
     drop(broker);
     restarts("with the private Kafka", crate::weir("demo", "").started(), runs);

@@ -74,7 +74,8 @@ impl Pipeline {
         let mut watched = Time::MIN..Time::MIN;
         while !context.stopping() {
             let survey = ledger.source.survey(context).inspect_err(|_| *self.lag.lock() = None)?;
-            *self.lag.lock() = Some(survey.lag());
+            let lag = survey.lag();
+            *self.lag.lock() = Some(lag);
             let now = Time::now();
             watched = if now - watched.end > WATCH_GAP_MAX { now } else { watched.start }..now;
             let closed = context.store.read(|tx| ledger.progress(tx))?.closed_through;
@@ -84,7 +85,7 @@ impl Pipeline {
             }
             self.troubles.close.clear();
             self.has_source.store(true, Relaxed);
-            context.sleep(if survey.lag() < BACKLOG_OFFSETS { SURVEY_EVERY } else { BACKLOG_SURVEY_EVERY });
+            context.sleep(if lag < BACKLOG_OFFSETS { SURVEY_EVERY } else { BACKLOG_SURVEY_EVERY });
         }
         Ok(())
     }

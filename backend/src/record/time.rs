@@ -52,7 +52,8 @@ impl Time {
             Ok(pieces) => Self::from_pieces(&pieces),
             Err(_) => {
                 let text = String::from_utf8_lossy(text);
-                Self::parse_with_month_name(&text).map_or_else(|| Self::parse_loosely(&text), Self::in_range)
+                Self::parse_loosely(&text)
+                    .or_else(|cause| Self::parse_with_month_name(&text).ok_or(cause)?.in_range())
             }
         }
     }
@@ -82,9 +83,8 @@ impl Time {
 
     /// As in mail and HTTP headers, and as Gson writes a date unless told otherwise.
     fn parse_with_month_name(text: &str) -> Option<Self> {
-        let in_utc = |format| {
-            Offset::UTC.to_timestamp(DateTime::strptime(format, text.replace('\u{202f}', " ")).ok()?).ok()
-        };
+        let spaced = text.replace('\u{202f}', " ");
+        let in_utc = |format| Offset::UTC.to_timestamp(DateTime::strptime(format, &spaced).ok()?).ok();
         let formats = ["%d %b %Y %T", "%d-%b-%Y %T", "%b %d, %Y %I:%M:%S %p", "%b %d, %Y, %I:%M:%S %p"];
         // `23 Sep 19` would be read as the year 19.
         let civil = formats.into_iter().find_map(in_utc).map(Self::from).filter(|time| time.0 >= 0);

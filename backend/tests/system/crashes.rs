@@ -56,7 +56,7 @@ fn kills_lose_and_double_nothing() {
 
     ORDERS.assert_exact(&weir, &broker, &orders);
     SECONDS.assert_exact(&weir, &broker, &orders);
-    assert!(SECONDS.corrections(&broker) > 0 && broker.read(SECONDS.totals).len() > 100);
+    assert!(!SECONDS.corrections(&broker).is_empty() && broker.read(SECONDS.totals).len() > 100);
     for replay in &replays {
         let replay = weir.finished(replay);
         assert_eq!(replay.status, ReplayState::Completed);

@@ -23,7 +23,7 @@ fn a_partition_an_hour_ahead_closes_no_window_on_the_others() {
         weir.caught_up("orders").records > 0 && weir.windows("orders").iter().all(|window| window.closed)
     });
     ORDERS.assert_exact(&weir, &broker, &backlog);
-    assert_eq!((weir.pipeline("orders").late, ORDERS.corrections(&broker)), (0, 0));
+    assert_eq!((weir.pipeline("orders").late, ORDERS.corrections(&broker).len()), (0, 0));
 }
 
 #[test]
@@ -46,13 +46,13 @@ fn old_orders_in_an_idle_topic_close_and_a_future_one_closes_nothing() {
     sent.extend(more);
     wait("the next minutes to close", || closed() == [true, true, true, true, true, false]);
     ORDERS.assert_exact(&weir, &broker, &sent);
-    assert_eq!((weir.pipeline("orders").late, ORDERS.corrections(&broker)), (0, 0));
+    assert_eq!((weir.pipeline("orders").late, ORDERS.corrections(&broker).len()), (0, 0));
 
     let late = Order { id: 20_000, customer: 997, cents: 109_900, second: IN_2019 + 8 };
     sender.orders(&[late]);
     sent.push(late);
     ORDERS.assert_exact(&weir, &broker, &sent);
-    let (windows, corrections) = (weir.windows("orders"), broker.read("orders.corrections"));
+    let (windows, corrections) = (weir.windows("orders"), ORDERS.corrections(&broker));
     assert_eq!((windows[0].late, windows[0].corrected, windows[1].corrected), (1, true, false));
     let keys: Vec<_> = corrections.iter().map(|message| message.key.as_str()).collect();
     assert_eq!(
@@ -90,7 +90,7 @@ fn aborted_orders_never_count_and_an_open_transaction_holds_its_windows() {
     committed.push(pending);
     wait("windows to close", || weir.windows("orders")[2].closed);
     ORDERS.assert_exact(&weir, &broker, &committed);
-    assert_eq!(ORDERS.corrections(&broker), 0);
+    assert_eq!(ORDERS.corrections(&broker).len(), 0);
     wait("the processor", || weir.orders().processed == committed.len() as u64);
 }
 

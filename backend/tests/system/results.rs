@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde_json::value::RawValue;
-use weir_harness::{Broker, Order, Sums, Totals, Weir, cents, recount, totals, until};
+use weir_harness::{Broker, Message, Order, Sums, Totals, Weir, cents, recount, totals, until};
 
 use crate::database;
 
@@ -83,13 +83,13 @@ impl Results {
         assert!(published.is_subset(&closed()), "an open window was published");
     }
 
-    pub fn corrections(&self, broker: &Broker) -> usize {
-        broker.read(&format!("{}.corrections", self.pipeline)).len()
+    pub fn corrections(&self, broker: &Broker) -> Vec<Message> {
+        broker.read(&format!("{}.corrections", self.pipeline))
     }
 
     fn in_topics(&self, broker: &Broker) -> Tables {
         // First, so that whatever they correct is in the other topics by the time those are read.
-        let corrections = broker.read(&format!("{}.corrections", self.pipeline));
+        let corrections = self.corrections(broker);
         let mut tables = Tables::default();
         for message in [self.totals, self.keyed].into_iter().flat_map(|topic| broker.read(topic)) {
             assert!(!tables.put(&message.value), "{} was published twice", message.key);
