@@ -8,7 +8,7 @@
 //! | Interfaces | [`http`] |
 //! | Features | [`replay`], [`orders`], [`pipeline`] |
 //! | What features share | [`work`], [`source`], [`topics`] |
-//! | The outside | [`kafka`], [`store`], [`sandbox`] |
+//! | The outside | [`kafka`], [`store`], [`web`], [`sandbox`] |
 //! | Pure values | [`record`] |
 
 pub mod app;
@@ -23,4 +23,5 @@ pub mod sandbox;
 pub mod source;
 pub mod store;
 pub mod topics;
+pub mod web;
 pub mod work;

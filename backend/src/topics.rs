@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
 
-use crate::kafka::{CHECKPOINT_TOPIC, Checkpointed, Edge, TopicInfo, TopicSpec};
+use crate::kafka::{CHECKPOINT_TOPIC, Checkpointed, Edge, Load, TopicInfo, TopicSpec};
 use crate::store::topics::{self, Claim};
 use crate::work::Context;
 
@@ -53,7 +53,11 @@ fn is_unused(context: &Context, topic: &TopicInfo) -> Result<bool> {
 }
 
 /// Takes over a job's Kafka writer and reads its last checkpoint.
-pub fn resume_writer<T: DeserializeOwned>(context: &Context, id: &str) -> Result<(Checkpointed, Option<T>)> {
+pub fn resume_writer<T: DeserializeOwned>(
+    context: &Context,
+    id: &str,
+    load: Load,
+) -> Result<(Checkpointed, Option<T>)> {
     // Without its checkpoint a job would start over and write everything a second time. So a topic that has been
     // used is never made again, and one that was replaced is not believed.
     if let Some(Claim::Held(used)) = context.store.read(|tx| topics::claim(tx, CHECKPOINT_TOPIC))? {
@@ -66,5 +70,5 @@ pub fn resume_writer<T: DeserializeOwned>(context: &Context, id: &str) -> Result
     } else {
         claim(context, &Checkpointed::TOPIC, Adopt::Always)?;
     }
-    Ok(Checkpointed::resume(&context.kafka, id, || context.stopping())?)
+    Ok(Checkpointed::resume(&context.kafka, id, load, || context.stopping())?)
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use weir::kafka::{Batch, Event, Reader};
+use weir::kafka::{Event, Reader};
 use weir::orders::TOPIC;
 use weir::record::{Offset, Partition};
 use weir_harness::{Broker, Order, Totals, recount, totals, wait};
@@ -34,8 +34,7 @@ struct Run {
 impl Backlog {
     pub fn measure(&self, runs: u16, scale: f64) {
         let broker = Broker::start();
-        let minutes = ((self.records / self.per_minute) as f64 * scale).ceil().max(1.0) as i64;
-        let expected = self.load(&broker, minutes);
+        let expected = self.load(&broker, scale);
         let records: u64 = expected.values().map(|total| total.0).sum();
         let rows: u64 = expected.values().map(|total| total.2).sum();
         println!("{}: {records} orders, {rows} keyed rows; median of {runs}", self.name);
@@ -59,7 +58,8 @@ impl Backlog {
     }
 
     /// Returns the recount. One last order in each partition closes every window before its own.
-    fn load(&self, broker: &Broker, minutes: i64) -> Totals {
+    pub fn load(&self, broker: &Broker, scale: f64) -> Totals {
+        let minutes = ((self.records / self.per_minute) as f64 * scale).ceil().max(1.0) as i64;
         broker.create_topic(TOPIC, 16);
         let sender = broker.sender(TOPIC, &[("linger.ms", "100")]);
         let (mut dice, mut expected, mut id) = (fastrand::Rng::with_seed(1), Totals::new(), 0);
@@ -82,12 +82,12 @@ impl Backlog {
     }
 }
 
-fn records_in(batch: Batch<'_>) -> usize {
-    batch.events().filter(|event| matches!(event, Ok(Event::Record(_)))).count()
+fn records_in<'a>(batch: impl Iterator<Item = weir::kafka::Result<Event<'a>>>) -> usize {
+    batch.filter(|event| matches!(event, Ok(Event::Record(_)))).count()
 }
 
 /// The batch call with Weir's client settings, and nothing done with the records but counting them.
-fn bare_read(broker: &Broker, records: u64) -> f64 {
+pub fn bare_read(broker: &Broker, records: u64) -> f64 {
     let started = Instant::now();
     let from: Vec<_> = (0..16).map(|partition| (Partition(partition), Offset(0))).collect();
     let mut reader = Reader::open(&broker.kafka, "bare", TOPIC, &from).unwrap();

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use serde_json::json;
 use weir_harness::{Broker, Browser, Order, until};
 
 use crate::{demo_on, quantile, report};
@@ -59,13 +60,23 @@ pub fn measure() {
         let delay = |share| quantile(drawn.iter().zip(&sent).map(|(drawn, sent)| drawn - sent), share);
         report(what, format_args!("median {} ms, p99 {} ms", delay(0.5), delay(0.99)));
     };
-    timed("sent by a bare producer", &|id| {
+    let bare = |id| {
         sender.order(Order {
             id: 1_000_000 + id,
             customer: id % 1000 + 1,
             cents: 10_000,
             second: Timestamp::now().as_second(),
         });
-    });
+    };
+    timed("sent by a bare producer", &bare);
     timed("sent by POST /orders/produce/1", &|_| assert_eq!(weir.post("/orders/produce/1").status, 200));
+
+    ["history", "copy"].into_iter().for_each(|topic| broker.create_topic(topic, 16));
+    let history: Vec<_> =
+        (0..200_000).map(|id| Order { id, customer: id % 1000 + 1, cents: 10_000, second: 0 }).collect();
+    broker.sender("history", &[]).orders(&history);
+    let replay = weir
+        .launch(json!({ "topic": "history", "rate": 1000, "target": { "kind": "topic", "topic": "copy" } }));
+    timed("bare, beside a copy at 1,000 a second", &bare);
+    assert!(weir.replay(&replay).processed_records > 20_000);
 }

@@ -3,7 +3,11 @@
 
 mod backlog;
 mod live;
+mod pace;
+mod replay;
 mod scenario;
+
+use std::time::Instant;
 
 use clap::{Parser, ValueEnum};
 use weir_harness::{Broker, Weir};
@@ -34,6 +38,10 @@ enum Part {
     Live,
     /// Generating, replaying, querying and restarting
     Scenario,
+    /// A replay to a topic beside Java's clients, a count, a filter and an endpoint
+    Replay,
+    /// How closely a replay keeps its rate, and a group's lag
+    Pace,
 }
 
 fn main() {
@@ -45,6 +53,8 @@ fn main() {
             Part::Wide => backlog::WIDE.measure(runs, scale),
             Part::Live => live::measure(),
             Part::Scenario => scenario::measure(runs),
+            Part::Replay => replay::measure(runs, scale),
+            Part::Pace => pace::measure(),
         }
     }
 }
@@ -55,6 +65,12 @@ fn weir(command_line: &str, config: &str) -> Weir {
 
 fn demo_on(broker: &Broker, arguments: &str) -> Weir {
     weir(&format!("demo --brokers {} {arguments}", broker.address), "").started()
+}
+
+fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
+    let started = Instant::now();
+    work();
+    started.elapsed().as_secs_f64()
 }
 
 /// The value below which this share of them lies.

@@ -2,15 +2,10 @@
 
 use std::time::Instant;
 
+use serde_json::json;
 use weir_harness::{Broker, Weir, wait};
 
-use crate::{demo_on, median, quantile, rate, report};
-
-fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
-    let started = Instant::now();
-    work();
-    started.elapsed().as_secs_f64()
-}
+use crate::{demo_on, median, quantile, rate, report, seconds};
 
 pub fn measure(runs: u16) {
     println!("scenario: a day of the demo; median of {runs}");
@@ -28,6 +23,12 @@ pub fn measure(runs: u16) {
     let replay =
         || assert_eq!(weir.finished(&weir.post("/replays/from-beginning").ok()).processed_records, orders);
     report("replay of all of them", rate(orders, timed(&replay)));
+    let audit = || {
+        let audit =
+            weir.completed(json!({ "target": { "kind": "audit", "pipeline": "orders" } })).audit.unwrap();
+        assert!(audit.windows > 1400 && audit.differences == 0);
+    };
+    report("audit of the day", format_args!("{:.1} s", timed(&audit)));
     let get = |question: &str| {
         let reply = weir.get(&format!("/api/pipelines/orders/{question}"));
         assert_eq!(reply.status, 200);

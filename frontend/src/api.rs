@@ -6,23 +6,46 @@ use gloo_net::http::{Method, Request, RequestBuilder, Response};
 use gloo_timers::future::sleep;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use weir_shared::Problem;
-use weir_shared::orders::ThrottleChange;
+use weir_shared::replay::{self, Preview, Replay};
 
 const NOTICE_SHOWN_FOR: Duration = Duration::from_secs(6);
 
 pub async fn get<T: DeserializeOwned>(path: &str) -> Result<T, String> {
-    send(Request::get(path).build()).await?.json().await.map_err(|error| error.to_string())
+    read(Request::get(path).build()).await.map_err(|problem| problem.detail)
 }
 
-async fn send(request: Result<Request, gloo_net::Error>) -> Result<Response, String> {
-    let unreachable = |_| "Weir cannot be reached.".to_owned();
+pub async fn preview(request: &replay::Request) -> Result<Preview, Problem> {
+    read(Request::post("/api/replays/preview").json(request)).await
+}
+
+/// With the same key, a second click or a repeated request launches nothing more.
+pub async fn launch(request: &replay::Request, key: &str) -> Result<Replay, Problem> {
+    read(Request::post("/api/replays").header("Idempotency-Key", key).json(request)).await
+}
+
+pub fn new_key() -> String {
+    format!("dashboard-{}-{}", js_sys::Date::now(), js_sys::Math::random())
+}
+
+async fn read<T: DeserializeOwned>(request: Result<Request, gloo_net::Error>) -> Result<T, Problem> {
+    send(request).await?.json().await.map_err(|error| problem(None, error.to_string()))
+}
+
+async fn send(request: Result<Request, gloo_net::Error>) -> Result<Response, Problem> {
+    let unreachable = |_| problem(None, "Weir cannot be reached.".into());
     let response = request.map_err(unreachable)?.send().await.map_err(unreachable)?;
     if response.ok() {
         return Ok(response);
     }
-    Err(response.json::<Problem>().await.map_or_else(|_| response.status_text(), |problem| problem.detail))
+    Err(response.json().await.unwrap_or_else(|_| problem(None, response.status_text())))
+}
+
+/// One that the page has found by itself.
+pub fn problem(field: Option<&str>, detail: String) -> Problem {
+    Problem { title: String::new(), status: 0, detail, field: field.map(String::from), replay: None }
 }
 
 pub fn escape(text: &str) -> String {
@@ -48,7 +71,11 @@ impl Commands {
         self.run(Request::post(path).build(), done);
     }
 
-    pub fn throttle(self, path: &str, change: ThrottleChange) {
+    pub fn post_json(self, path: &str, body: impl Serialize) {
+        self.run(Request::post(path).json(&body), None);
+    }
+
+    pub fn patch(self, path: &str, change: impl Serialize) {
         self.run(RequestBuilder::new(path).method(Method::PATCH).json(&change), None);
     }
 
@@ -57,7 +84,7 @@ impl Commands {
             match send(request).await {
                 Ok(reply) if reply.status() == 202 => self.show(Notice::Done("Queued until Kafka answers.")),
                 Ok(_) => done.into_iter().for_each(|text| self.show(Notice::Done(text))),
-                Err(cause) => self.show(Notice::Failed(cause)),
+                Err(problem) => self.show(Notice::Failed(problem.detail)),
             }
         });
     }

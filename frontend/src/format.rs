@@ -1,22 +1,11 @@
 //! Numbers and times as the page shows them. Times are UTC, as in the tables.
 
 use jiff::Timestamp;
+pub use weir_shared::numbers::{counted, grouped, parse_count, roughly};
 
 /// Seconds since 1970.
 pub fn now() -> i64 {
     (js_sys::Date::now() / 1000.0) as i64
-}
-
-/// Puts separators into a count or a decimal. It works on the digits, so none is ever lost.
-pub fn grouped(number: impl ToString) -> String {
-    let mut text = number.to_string();
-    let first = usize::from(text.starts_with('-'));
-    let mut at = text.find('.').unwrap_or(text.len());
-    while at > first + 3 {
-        at -= 3;
-        text.insert(at, ',');
-    }
-    text
 }
 
 /// For an axis: `2.5M`.
@@ -24,14 +13,6 @@ pub fn compact(value: f64) -> String {
     let units = [(1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")];
     let (size, unit) = units.into_iter().find(|(size, _)| value.abs() >= *size).unwrap_or((1.0, ""));
     format!("{}{unit}", (value / size * 1e6).round() / 1e6)
-}
-
-/// A whole number above zero, as people type one: `10000`, `10,000` or `10 000`.
-pub fn parse_count(text: &str) -> Option<u64> {
-    let groups: Vec<&str> = text.trim().split([',', ' ', '_', '\u{a0}', '\u{202f}']).collect();
-    // `1,5` may be one and a half, and must not become fifteen.
-    let in_thousands = groups[1..].iter().all(|group| group.len() == 3);
-    groups.concat().parse().ok().filter(|&count| in_thousands && count > 0)
 }
 
 pub fn rfc3339(second: i64) -> String {
@@ -62,18 +43,6 @@ pub fn duration(seconds: i64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn grouping_keeps_every_digit() {
-        assert_eq!(grouped("-123456789012345678901.123456"), "-123,456,789,012,345,678,901.123456");
-        assert_eq!([999, 1000].map(grouped), ["999", "1,000"]);
-    }
-
-    #[test]
-    fn counts_are_read_as_people_type_them() {
-        assert_eq!(["10000", " 10,000 ", "10 000"].map(parse_count), [Some(10_000); 3]);
-        assert_eq!(["1,5", "1.500", "0", "-1", "", "many"].map(parse_count), [None; 6]);
-    }
 
     #[test]
     fn axis_labels_and_times() {

@@ -6,6 +6,7 @@ mod components;
 mod format;
 mod live;
 mod pages;
+mod replay;
 
 fn main() {
     console_error_panic_hook::set_once();

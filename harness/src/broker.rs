@@ -1,28 +1,29 @@
 //! A private Apache Kafka, and plain rdkafka clients to put things in and see what is there.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use futures_executor::block_on;
-use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions};
+use rdkafka::admin::{AdminClient, AdminOptions, AlterConfig, NewPartitions, ResourceSpecifier};
 use rdkafka::client::DefaultClientContext;
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::KafkaError;
-use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
-use rdkafka::types::RDKafkaErrorCode;
+use rdkafka::message::Headers;
+use rdkafka::producer::Producer;
 use rdkafka::{ClientConfig, Message as _, Offset, TopicPartitionList};
 use tempfile::TempDir;
 use weir::kafka::{Edge, Kafka, Settings, TopicSpec};
 use weir::sandbox::Sandbox;
 
-use crate::{Order, PATIENCE, until, wait};
+use crate::{PATIENCE, Sender, until, wait};
 
 pub struct Broker {
     // Before the folder, so that it stops before its files go.
     pub sandbox: Sandbox,
     pub address: String,
     pub kafka: Kafka,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -33,17 +34,23 @@ pub struct Message {
     pub value: String,
 }
 
+/// A record, byte for byte.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Raw {
+    pub partition: i32,
+    pub offset: i64,
+    pub timestamp: i64,
+    pub key: Option<Vec<u8>>,
+    pub value: Option<Vec<u8>>,
+    pub headers: Vec<(String, Option<Vec<u8>>)>,
+}
+
 impl Broker {
     pub fn start() -> Self {
         let folder = TempDir::new().unwrap();
         let sandbox = Sandbox::start(folder.path(), &|_| {}).unwrap();
         let address = sandbox.brokers();
-        Self {
-            kafka: Kafka::new(Settings::default().at(&address)).unwrap(),
-            sandbox,
-            address,
-            _folder: folder,
-        }
+        Self { kafka: Kafka::new(Settings::default().at(&address)).unwrap(), sandbox, address, folder }
     }
 
     fn config(&self, settings: &[(&str, &str)]) -> ClientConfig {
@@ -64,15 +71,33 @@ impl Broker {
             ("enable.auto.commit", "false"),
             ("enable.partition.eof", "true"),
             ("fetch.wait.max.ms", "10"),
+            ("fetch.queue.backoff.ms", "10"),
         ])
         .create()
         .unwrap()
     }
 
     pub fn create_topic(&self, name: &str, partition_count: i32) {
-        let spec = TopicSpec { name, partition_count, config: &[("retention.ms", "-1")] };
+        self.create_topic_with(name, partition_count, &[("retention.ms", "-1")]);
+    }
+
+    pub fn create_topic_with(&self, name: &str, partition_count: i32, config: &[(&str, &str)]) {
+        let spec = TopicSpec { name, partition_count, config };
         wait("the topic to be created", || self.kafka.create_topic(&spec).unwrap());
         self.await_partitions(name, partition_count);
+    }
+
+    /// Every other setting goes back to its default.
+    pub fn set_topic_config(&self, topic: &str, config: &[(&str, &str)]) {
+        let change = AlterConfig {
+            specifier: ResourceSpecifier::Topic(topic),
+            entries: config.iter().copied().collect(),
+        };
+        block_on(self.admin().alter_configs([&change], &AdminOptions::new())).unwrap();
+        wait("the settings to hold", || {
+            let settings = self.kafka.topic_settings(topic).unwrap();
+            config.iter().all(|(name, value)| settings[*name] == *value)
+        });
     }
 
     pub fn add_partitions(&self, topic: &str, total: i32) {
@@ -132,25 +157,69 @@ impl Broker {
         offsets.elements().iter().map(|element| element.offset().to_raw().unwrap()).collect()
     }
 
-    /// All that a `read_committed` reader sees now.
+    /// Commits an offset for each partition, from 0 on, as a group that is not running.
+    pub fn commit(&self, group: &str, topic: &str, offsets: &[i64]) {
+        let (consumer, mut list) = (self.consumer(group), TopicPartitionList::new());
+        for (&offset, partition) in offsets.iter().zip(0..) {
+            list.add_partition_offset(topic, partition, Offset::Offset(offset)).unwrap();
+        }
+        wait("the commit", || consumer.commit(&list, CommitMode::Sync).is_ok());
+    }
+
+    /// A member of the group that has the topic's partitions and commits nothing. It leaves when it is dropped.
+    pub fn member(&self, group: &str, topic: &str) -> impl Drop + use<> {
+        let consumer = self.consumer(group);
+        consumer.subscribe(&[topic]).unwrap();
+        wait("the assignment", || {
+            consumer.poll(Duration::from_millis(50));
+            consumer.assignment().unwrap().count() > 0
+        });
+        consumer
+    }
+
+    /// Where the broker keeps a partition's first records.
+    pub fn first_segment(&self, topic: &str, partition: i32) -> PathBuf {
+        self.folder.path().join(format!("data/{topic}-{partition}/{:020}.log", 0))
+    }
+
+    /// All that a `read_committed` reader sees now, as text.
     pub fn read(&self, topic: &str) -> Vec<Message> {
+        let text = |bytes: Option<Vec<u8>>| String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned();
+        let message = |raw: Raw| Message {
+            partition: raw.partition,
+            timestamp: raw.timestamp,
+            key: text(raw.key),
+            value: text(raw.value),
+        };
+        self.read_raw(topic).into_iter().map(message).collect()
+    }
+
+    /// All that a `read_committed` reader sees now, by partition and offset.
+    pub fn read_raw(&self, topic: &str) -> Vec<Raw> {
         let (consumer, partitions) = (self.consumer("harness"), self.partitions(topic));
         consumer.assign(&partitions).unwrap();
-        let (mut messages, mut ended) = (Vec::new(), BTreeSet::new());
-        let text = |bytes: Option<&[u8]>| String::from_utf8_lossy(bytes.unwrap_or_default()).into_owned();
+        let (mut records, mut ended) = (Vec::new(), BTreeSet::new());
         while ended.len() < partitions.count() {
             match consumer.poll(PATIENCE).expect("the broker answers") {
-                Ok(message) => messages.push(Message {
-                    partition: message.partition(),
-                    timestamp: message.timestamp().to_millis().unwrap(),
-                    key: text(message.key()),
-                    value: text(message.payload()),
-                }),
+                Ok(message) => {
+                    let headers = message.headers().into_iter().flat_map(|headers| headers.iter());
+                    records.push(Raw {
+                        partition: message.partition(),
+                        offset: message.offset(),
+                        timestamp: message.timestamp().to_millis().unwrap_or(-1),
+                        key: message.key().map(Vec::from),
+                        value: message.payload().map(Vec::from),
+                        headers: headers
+                            .map(|header| (header.key.into(), header.value.map(Vec::from)))
+                            .collect(),
+                    });
+                }
                 Err(KafkaError::PartitionEOF(partition)) => _ = ended.insert(partition),
                 Err(error) => panic!("reading {topic}: {error}"),
             }
         }
-        messages
+        records.sort_by_key(|record| record.partition);
+        records
     }
 
     pub fn sender(&self, topic: &str, settings: &[(&str, &str)]) -> Sender {
@@ -170,56 +239,5 @@ impl Broker {
         sender.producer.init_transactions(PATIENCE).unwrap();
         sender.producer.begin_transaction().unwrap();
         sender
-    }
-}
-
-pub struct Sender {
-    producer: BaseProducer,
-    topic: String,
-}
-
-impl Sender {
-    /// Only queues the record; [`Self::flush`] waits for the broker.
-    pub fn send(&self, partition: i32, key: &[u8], value: Option<&[u8]>, timestamp: Option<i64>) {
-        let mut record = BaseRecord::<_, [u8]>::to(&self.topic).partition(partition).key(key);
-        (record.payload, record.timestamp) = (value, timestamp);
-        while let Err((error, unsent)) = self.producer.send(record) {
-            assert_eq!(error.rdkafka_error_code(), Some(RDKafkaErrorCode::QueueFull));
-            record = unsent;
-            self.producer.poll(Duration::from_millis(5));
-        }
-    }
-
-    /// Keyed by four binary bytes, as a Java producer would.
-    pub fn order(&self, order: Order) {
-        self.send(
-            order.partition(),
-            &(order.customer as i32).to_be_bytes(),
-            Some(order.json().as_bytes()),
-            None,
-        );
-    }
-
-    pub fn orders(&self, orders: &[Order]) -> &Self {
-        orders.iter().for_each(|&order| self.order(order));
-        self.flush()
-    }
-
-    pub fn text(&self, partition: i32, value: &str) -> &Self {
-        self.send(partition, b"", Some(value.as_bytes()), None);
-        self.flush()
-    }
-
-    pub fn flush(&self) -> &Self {
-        wait("the broker to take the records", || self.producer.flush(Duration::from_millis(1)).is_ok());
-        self
-    }
-
-    pub fn commit(&self) {
-        self.producer.commit_transaction(PATIENCE).unwrap();
-    }
-
-    pub fn abort(&self) {
-        self.flush().producer.abort_transaction(PATIENCE).unwrap();
     }
 }

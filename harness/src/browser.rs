@@ -66,8 +66,12 @@ impl Browser {
         });
         let session_url = format!("{driver_url}/session/{session}");
         let browser = Self { client, runtime, session_url, _driver: driver, _profile: profile };
-        browser.runtime.block_on(browser.client.goto(url)).unwrap();
+        browser.go_to(url);
         browser
+    }
+
+    pub fn go_to(&self, url: &str) {
+        self.runtime.block_on(self.client.goto(url)).unwrap();
     }
 
     /// Runs the body of a JavaScript function in the page.

@@ -4,7 +4,9 @@
 
 mod broker;
 mod browser;
+mod endpoint;
 mod orders;
+mod sender;
 mod viewer;
 mod weir;
 
@@ -12,9 +14,11 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
-pub use broker::{Broker, Message, Sender};
+pub use broker::{Broker, Message, Raw};
 pub use browser::Browser;
+pub use endpoint::{Answer, Call, Endpoint};
 pub use orders::{Order, Sums, Totals, cents, recount, totals};
+pub use sender::Sender;
 pub use viewer::Viewer;
 pub use weir::{Reply, Weir};
 

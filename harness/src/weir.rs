@@ -10,7 +10,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use weir_shared::orders::OrdersStatus;
 use weir_shared::pipeline::{OneOrMany, PipelineStatus, Row, Window, Windows};
-use weir_shared::replay::Replay;
+use weir_shared::replay::{Failure, Failures, Preview, Replay, ReplayState};
 
 use crate::{PATIENCE, Sums, Totals, cents, free_port, until};
 
@@ -36,7 +36,7 @@ pub struct Reply {
 impl Reply {
     #[track_caller]
     pub fn ok<T: DeserializeOwned>(&self) -> T {
-        assert_eq!(self.status, 200, "{}", self.text);
+        assert!([200, 201].contains(&self.status), "{} {}", self.status, self.text);
         serde_json::from_str(&self.text).unwrap()
     }
 
@@ -61,13 +61,25 @@ impl Weir {
         Self { binary: binary.as_ref().into(), arguments, folder, address, process: None, agent }
     }
 
-    pub fn spawn(&mut self) {
-        let log =
-            File::options().create(true).append(true).open(self.folder.path().join("output.log")).unwrap();
+    fn command(&self) -> Command {
         let mut command = Command::new(&self.binary);
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("WEIR_")) {
             command.env_remove(name);
         }
+        command
+    }
+
+    /// `weir replay`, as a client of this server.
+    pub fn client(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command();
+        command.env("WEIR_SERVER", &self.address).env("NO_PROXY", "127.0.0.1").arg("replay").args(arguments);
+        command
+    }
+
+    pub fn spawn(&mut self) {
+        let log =
+            File::options().create(true).append(true).open(self.folder.path().join("output.log")).unwrap();
+        let mut command = self.command();
         command.envs([
             ("WEIR_LISTEN", self.address.as_str()),
             ("WEIR_DATA_DIR", "."),
@@ -153,6 +165,10 @@ impl Weir {
         self.try_request("POST", path, &[], "").unwrap()
     }
 
+    pub fn post_json(&self, path: &str, body: &Value) -> Reply {
+        self.try_request("POST", path, &[], &body.to_string()).unwrap()
+    }
+
     pub fn patch(&self, path: &str, body: Value) -> Reply {
         self.try_request("PATCH", path, &[], &body.to_string()).unwrap()
     }
@@ -206,13 +222,57 @@ impl Weir {
         self.get("/api/orders").ok()
     }
 
+    #[track_caller]
+    pub fn launch(&self, request: Value) -> Replay {
+        self.post_json("/api/replays", &request).ok()
+    }
+
+    /// Launches, and waits for it to complete.
+    #[track_caller]
+    pub fn completed(&self, request: Value) -> Replay {
+        let replay = self.finished(&self.launch(request));
+        assert_eq!(replay.status, ReplayState::Completed, "{replay:?}");
+        replay
+    }
+
+    #[track_caller]
+    pub fn preview(&self, request: &Value) -> Preview {
+        self.post_json("/api/replays/preview", request).ok()
+    }
+
+    /// `pause`, `resume`, `cancel` or `retry`.
+    pub fn order(&self, replay: &Replay, order: &str) -> Reply {
+        self.post(&format!("/api/replays/{}/{order}", replay.replay_group_id))
+    }
+
+    pub fn failures(&self, replay: &Replay) -> Vec<Failure> {
+        self.get(&format!("/api/replays/{}/failures", replay.number)).ok::<Failures>().failures
+    }
+
+    /// Returns its status once this holds of it.
+    #[track_caller]
+    pub fn await_replay(&self, replay: &Replay, what: &str, holds: impl Fn(&Replay) -> bool) -> Replay {
+        until(what, || {
+            let now = self.replay(replay);
+            assert!(holds(&now) || !now.is_settled(), "it has ended before {what}: {now:?}");
+            holds(&now).then_some(now)
+        })
+    }
+
+    #[track_caller]
+    pub fn await_waiting(&self, replay: &Replay, mentioning: &str) -> Replay {
+        let waits =
+            |replay: &Replay| replay.waiting_for.as_ref().is_some_and(|cause| cause.contains(mentioning));
+        self.await_replay(replay, &format!("a wait for `{mentioning}`"), waits)
+    }
+
     pub fn replay(&self, replay: &Replay) -> Replay {
         self.get(&format!("/api/replays/{}", replay.replay_group_id)).ok()
     }
 
     #[track_caller]
     pub fn finished(&self, replay: &Replay) -> Replay {
-        until("the replay to end", || Some(self.replay(replay)).filter(|replay| replay.status.is_over()))
+        self.await_replay(replay, "its end", Replay::is_settled)
     }
 }
 

@@ -3,11 +3,12 @@
 //! Decimals are strings here, so that their digits survive a JavaScript client.
 
 pub mod live;
+pub mod numbers;
 pub mod orders;
 pub mod pipeline;
 pub mod replay;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// An RFC 9457 problem document: the body of every error reply.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +19,9 @@ pub struct Problem {
     /// The parameter at fault, if one is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
+    /// The id of the replay that is in the way, if one is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -31,4 +35,21 @@ pub struct Fault {
     /// `Kafka`, `Database`, `Orders` or `Pipeline NAME`.
     pub part: String,
     pub cause: String,
+}
+
+/// Tells a field that is `null` from one that is left out.
+fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(from).map(Some)
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Topics {
+    /// By name.
+    pub topics: Vec<Topic>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Topic {
+    pub name: String,
+    pub partitions: usize,
 }

@@ -48,7 +48,7 @@ pub enum Update {
     Heartbeat,
     Health(Health),
     Pipeline(Box<PipelineStatus>),
-    /// Windows that are new or have changed, each with its full values.
+    /// Windows that are new or have changed, each with its full values. One with a count of 0 has been removed.
     Windows {
         pipeline: String,
         windows: Vec<Window>,
@@ -62,7 +62,7 @@ pub enum Update {
         rejects: Vec<Reject>,
     },
     Orders(OrdersStatus),
-    Replay(Replay),
+    Replay(Box<Replay>),
 }
 
 impl Board {
@@ -79,6 +79,7 @@ impl Board {
                 for window in windows {
                     changed |= upsert(kept, window, |window| window.start);
                 }
+                kept.retain(|window| window.count > 0);
                 kept.drain(..kept.len().saturating_sub(WINDOWS_KEPT));
                 changed
             }
@@ -86,7 +87,7 @@ impl Board {
             Update::Rejects { pipeline, rejects } => set(&mut self.pipeline(pipeline).rejects, rejects),
             Update::Orders(orders) => set(&mut self.orders, Some(orders)),
             Update::Replay(replay) => {
-                let changed = upsert(&mut self.replays, replay, |replay| std::cmp::Reverse(replay.number));
+                let changed = upsert(&mut self.replays, *replay, |replay| std::cmp::Reverse(replay.number));
                 self.replays.truncate(REPLAYS_KEPT);
                 changed
             }

@@ -2,7 +2,9 @@
 
 use std::num::NonZeroU32;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
+
+use crate::present;
 
 /// The name of the scenario's pipeline.
 pub const PIPELINE: &str = "orders";
@@ -23,10 +25,6 @@ pub struct ThrottleChange {
     pub running: Option<bool>,
     #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
     pub rate: Option<Option<NonZeroU32>>,
-}
-
-fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<T>, D::Error> {
-    T::deserialize(from).map(Some)
 }
 
 impl Throttle {

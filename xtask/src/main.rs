@@ -8,7 +8,7 @@ use std::process::Command;
 
 use anyhow::Result;
 use clap::Parser;
-use setup::{BROKER, BROWSER, BUILD};
+use setup::{BROKER, BROWSER, BUILD, PEERS};
 use xshell::{Cmd, Shell, cmd};
 
 const WASM: &str = "wasm32-unknown-unknown";
@@ -38,6 +38,7 @@ fn main() -> Result<()> {
     let (task, sh) = (Task::parse(), Shell::new()?);
     sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
     let build = || cmd!(sh, "cargo build --locked --release --package weir").run();
+    let maven = || cmd!(sh, "mvn --batch-mode --quiet --file bench/peers/pom.xml compile");
     match task {
         Task::Demo(Rest { arguments }) => {
             setup::ensure(&sh, &[BUILD, BROKER])?;
@@ -50,11 +51,12 @@ fn main() -> Result<()> {
             ))
         }
         Task::Test(Rest { arguments }) => {
-            setup::ensure(&sh, &[BUILD, BROKER, BROWSER])?;
+            setup::ensure(&sh, &[BUILD, BROKER, BROWSER, PEERS])?;
             setup::linters(&sh)?;
             cmd!(sh, "cargo fmt --all --check").run()?;
             cmd!(sh, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
             cmd!(sh, "cargo clippy --locked --package weir-frontend --target {WASM} -- -D warnings").run()?;
+            maven().run()?;
             // Not one for each core: each test with a broker starts a JVM of its own, and mostly waits.
             Ok(cmd!(sh, "cargo test --locked --workspace -- --test-threads 3 {arguments...}").run()?)
         }
@@ -63,7 +65,8 @@ fn main() -> Result<()> {
             Ok(build()?)
         }
         Task::Bench(Rest { arguments }) => {
-            setup::ensure(&sh, &[BUILD, BROKER])?;
+            setup::ensure(&sh, &[BUILD, BROKER, PEERS])?;
+            maven().arg("dependency:copy-dependencies").run()?;
             build()?;
             hand_over(cmd!(sh, "cargo run --locked --release --package weir-bench -- {arguments...}"))
         }

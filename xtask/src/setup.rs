@@ -39,6 +39,16 @@ pub const BROKER: &[Need] = &[
     Need { name: "Maven", is_met: |_| on_path("mvn"), packages: ["maven"; 3] },
 ];
 
+pub const PEERS: &[Need] = &[Need {
+    name: "a Java compiler",
+    is_met: |sh| succeeds(cmd!(sh, "javac -version")),
+    packages: [
+        "openjdk-21-jdk-headless|openjdk-17-jdk-headless|default-jdk-headless",
+        "java-latest-openjdk-devel",
+        "temurin",
+    ],
+}];
+
 pub const BROWSER: &[Need] = &[Need {
     name: "Chromium and its driver",
     // Run, and not just looked for: on Ubuntu it is a wrapper that is there even when the browser is not.

@@ -13,7 +13,7 @@ use weir_shared::pipeline::Definition;
 
 use crate::orders::{self, Orders};
 use crate::pipeline::Pipeline;
-use crate::replay::Replays;
+use crate::replay::{self, Replays};
 use crate::work::{Context, spawn_scoped};
 
 pub struct App {
@@ -32,6 +32,7 @@ impl App {
         context: Context,
         orders: Option<orders::Config>,
         definitions: Vec<Definition>,
+        replays: replay::Policy,
     ) -> Result<Self> {
         let mut pipelines = BTreeMap::new();
         for definition in orders.map(|_| orders::definition()).into_iter().chain(definitions) {
@@ -45,7 +46,7 @@ impl App {
         Ok(Self {
             pipelines,
             orders: orders.map(|config| Arc::new(Orders::new(context.clone(), config))),
-            replays: Replays::new(context.clone()),
+            replays: Replays::new(context.clone(), replays),
             kafka_fault: Mutex::new(Some("connecting".into())),
             context,
         })
@@ -59,8 +60,8 @@ impl App {
             }
             if let Some(orders) = &self.orders {
                 spawn_scoped(scope, "generator", || orders.run());
-                spawn_scoped(scope, "replays", || self.replays.run());
             }
+            spawn_scoped(scope, "replays", || self.replays.run());
             spawn_scoped(scope, "probe-database", || self.probe_database());
             self.probe_kafka();
         });

@@ -12,13 +12,14 @@ use parking_lot::Mutex;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::{Cli, Command, Options};
+use super::Options;
 use crate::app::{App, config};
 use crate::http::{self, Access, Server};
 use crate::kafka::{Kafka, Settings};
 use crate::orders::{self, DEFAULT_RATE};
 use crate::pipeline::Plan;
 use crate::record::Millis;
+use crate::replay;
 use crate::sandbox::Sandbox;
 use crate::store::Store;
 use crate::work::{Context, Trouble, spawn};
@@ -28,13 +29,7 @@ const WIND_DOWN: Duration = Duration::from_secs(3);
 /// The address is printed once all is ready, or after this long, when the dashboard can say what is not.
 const READY_WITHIN: Duration = Duration::from_secs(15);
 
-pub fn launch(cli: Cli) -> Result<()> {
-    let (brokers, demo, options) = match cli.command {
-        Command::Demo { brokers, rate, history, options } => {
-            (brokers, Some(config::Orders { rate, history }), options)
-        }
-        Command::Serve { brokers, options } => (Some(brokers), None, options),
-    };
+pub fn launch(brokers: Option<String>, demo: Option<config::Orders>, options: Options) -> Result<()> {
     // Whatever can be wrong with the arguments is found before the broker's seconds are spent.
     let file = options.config.as_deref().map(config::File::read).transpose()?.unwrap_or_default();
     for definition in &file.pipelines {
@@ -62,8 +57,11 @@ pub fn launch(cli: Cli) -> Result<()> {
     };
     let kafka = Arc::new(Kafka::new(settings.at(&brokers))?);
     let context = Context { kafka, store, stop: CancellationToken::new() };
-    let app = Arc::new(App::new(context.clone(), scenario(demo, file.orders), file.pipelines)?);
-    let Options { token, read_only, allow_origin, listen, .. } = options;
+    let Options { token, read_only, allow_origin, allow_target, max_replays, listen, .. } = options;
+    let orders = scenario(demo, file.orders);
+    let replays =
+        replay::Policy { running_max: max_replays, targets: allow_target, orders: orders.is_some() };
+    let app = Arc::new(App::new(context.clone(), orders, file.pipelines, replays)?);
     let access = Access { token, read_only, origins: allow_origin, loopback_only: listen.ip().is_loopback() };
     let server = Arc::new(Server::new(app.clone(), access));
 

@@ -1,16 +1,19 @@
 //! The command line.
 
 mod launch;
+mod replay;
+mod values;
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use clap::{Args, Parser, Subcommand};
-pub use launch::launch;
 
-use crate::app::config::History;
+use crate::app::config::{self, History};
 use crate::http::AllowedOrigin;
+use crate::replay::AllowedTarget;
 
 /// A gateway and dashboard for Apache Kafka: exact window statistics and safe replay.
 #[derive(Parser)]
@@ -44,6 +47,27 @@ enum Command {
         #[command(flatten)]
         options: Options,
     },
+    /// Launch, follow and steer replays on a running Weir
+    Replay(replay::ReplayCommand),
+}
+
+impl Cli {
+    pub fn run(self) -> ExitCode {
+        let served = match self.command {
+            Command::Demo { brokers, rate, history, options } => {
+                launch::launch(brokers, Some(config::Orders { rate, history }), options)
+            }
+            Command::Serve { brokers, options } => launch::launch(Some(brokers), None, options),
+            Command::Replay(command) => return command.run(),
+        };
+        served.map_or_else(
+            |error| {
+                eprintln!("weir: {error:#}");
+                ExitCode::FAILURE
+            },
+            |()| ExitCode::SUCCESS,
+        )
+    }
 }
 
 #[derive(Args)]
@@ -69,6 +93,12 @@ struct Options {
     /// Also accept this origin and its host name, such as https://weir.example.com. May be repeated
     #[arg(long, env = "WEIR_ALLOW_ORIGIN", value_name = "URL", value_delimiter = ',')]
     allow_origin: Vec<AllowedOrigin>,
+    /// Let replays call this URL and those below it, such as https://billing.example.com/events. May be repeated
+    #[arg(long, env = "WEIR_ALLOW_TARGET", value_name = "URL_PREFIX", value_delimiter = ',')]
+    allow_target: Vec<AllowedTarget>,
+    /// How many replays may run at once; the others are queued
+    #[arg(long, env = "WEIR_MAX_REPLAYS", value_name = "COUNT", default_value_t = 8, value_parser = clap::value_parser!(u64).range(1..=100))]
+    max_replays: u64,
     /// A librdkafka property for every client. May be repeated; in the variable, one to a line
     #[arg(
         short = 'X',

@@ -43,10 +43,14 @@ static ASSETS: [Asset; 6] = [
 
 pub fn routes() -> Router<std::sync::Arc<Server>> {
     let to_dashboard = get(|| async { Redirect::temporary("/ui/") });
+    let page = get(|headers: HeaderMap| async move { serve("index.html", &headers) });
     Router::new()
         .route("/", to_dashboard.clone())
         .route("/ui", to_dashboard)
-        .route("/ui/", get(|headers: HeaderMap| async move { serve("index.html", &headers) }))
+        .route("/ui/", page.clone())
+        .route("/ui/replays", page.clone())
+        .route("/ui/replays/", page.clone())
+        .route("/ui/replays/{id}", page)
         .route(
             "/ui/{name}",
             get(|Path(name): Path<String>, headers: HeaderMap| async move { serve(&name, &headers) }),

@@ -2,7 +2,6 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use axum::Json;
 use axum::extract::{FromRequestParts, Query};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
@@ -52,12 +51,9 @@ impl Parameters {
             .rsplit_once(' ')
             .filter(|(time, _)| time.contains(':'))
             .map(|(time, offset)| format!("{time}+{offset}"));
-        // A date alone is no event time, but as a bound it plainly means that day's start.
-        let readings = with_plus.into_iter().chain([format!("{text} 00:00")]);
-        Time::parse(text.as_bytes())
-            .or_else(|cause| {
-                readings.filter_map(|text| Time::parse(text.as_bytes()).ok()).next().ok_or(cause)
-            })
+        let parse = |text: &str| Time::parse_bound(text, Time::now());
+        parse(&text)
+            .or_else(|cause| with_plus.and_then(|text| parse(&text).ok()).ok_or(cause))
             .map(Some)
             .map_err(|cause| Failure::invalid(name, format!("`{text}` {cause}")))
     }
@@ -78,10 +74,8 @@ impl Parameters {
 
     pub fn finish(self) -> Result<(), Failure> {
         let Some((name, _)) = self.given.first() else { return Ok(()) };
-        Err(Failure::invalid(
-            name,
-            format!("there is no such parameter; this takes {}", self.known.join(", ")),
-        ))
+        let known = if self.known.is_empty() { "none".into() } else { self.known.join(", ") };
+        Err(Failure::invalid(name, format!("there is no such parameter; this takes {known}")))
     }
 }
 
@@ -92,7 +86,15 @@ pub fn number(name: &str, text: &str, range: RangeInclusive<u64>) -> Result<u64,
 
 /// A JSON body, whatever its declared type: `curl -d` calls everything a form.
 pub fn json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
-    let Json(value) =
-        Json::from_bytes(body).map_err(|error| Failure::new(StatusCode::BAD_REQUEST, error.body_text()))?;
+    let mut reader =
+        serde_json::Deserializer::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body));
+    let in_body =
+        |error: &serde_json::Error| Failure::new(StatusCode::BAD_REQUEST, format!("the body: {error}"));
+    let value =
+        serde_path_to_error::deserialize(&mut reader).map_err(|error| match error.path().iter().next() {
+            Some(_) if error.inner().is_data() => Failure::invalid(&error.path().to_string(), error.inner()),
+            _ => in_body(error.inner()),
+        })?;
+    reader.end().map_err(|error| in_body(&error))?;
     Ok(value)
 }

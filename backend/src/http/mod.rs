@@ -15,23 +15,31 @@ use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 pub use guard::{Access, AllowedOrigin};
 use problem::Failure;
+use tokio::sync::Semaphore;
 
 use crate::app::App;
 
-/// No request that Weir takes has more than a few fields.
-const BODY_BYTES_MAX: usize = 64 << 10;
+/// Room for a replay with both its offsets in each of thousands of partitions.
+const BODY_BYTES_MAX: usize = 256 << 10;
+const PREVIEWS_AT_ONCE: usize = 4;
 
 pub struct Server {
     app: Arc<App>,
     access: Access,
     hub: live::Hub,
+    previews: Arc<Semaphore>,
 }
 
 type State = axum::extract::State<Arc<Server>>;
 
 impl Server {
     pub fn new(app: Arc<App>, access: Access) -> Self {
-        Self { hub: live::Hub::new(access.read_only), app, access }
+        Self {
+            hub: live::Hub::new(access.read_only),
+            previews: Semaphore::new(PREVIEWS_AT_ONCE).into(),
+            app,
+            access,
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use axum::http::{Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use weir_shared::Problem;
 
-use crate::replay::QueueFull;
+use crate::replay::Refusal;
 
 pub const MEDIA_TYPE: &str = "application/problem+json";
 
@@ -18,11 +18,12 @@ pub struct Failure {
     status: StatusCode,
     detail: String,
     field: Option<String>,
+    replay: Option<String>,
 }
 
 impl Failure {
     pub fn new(status: StatusCode, detail: impl Display) -> Self {
-        Self { status, detail: detail.to_string(), field: None }
+        Self { status, detail: detail.to_string(), field: None, replay: None }
     }
 
     pub fn invalid(field: &str, cause: impl Display) -> Self {
@@ -35,19 +36,40 @@ impl Failure {
 
     pub fn document(self) -> Problem {
         let title = self.status.canonical_reason().unwrap_or("Error").into();
-        Problem { title, status: self.status.as_u16(), detail: self.detail, field: self.field }
+        Problem {
+            title,
+            status: self.status.as_u16(),
+            detail: self.detail,
+            field: self.field,
+            replay: self.replay,
+        }
     }
 }
 
-/// Input is checked before a feature is called, so what fails after that is Kafka or the database.
+/// What is no refusal is a failure of Kafka or the database.
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
-        let status = if error.is::<QueueFull>() {
-            StatusCode::TOO_MANY_REQUESTS
-        } else {
-            StatusCode::SERVICE_UNAVAILABLE
+        error
+            .downcast::<Refusal>()
+            .map_or_else(|error| Self::new(StatusCode::SERVICE_UNAVAILABLE, format!("{error:#}")), Self::from)
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        let detail = refusal.to_string();
+        let (status, field, replay) = match refusal {
+            Refusal::Invalid { field, .. } => (StatusCode::BAD_REQUEST, Some(field), None),
+            Refusal::NotAllowed(_) => (StatusCode::FORBIDDEN, Some("target.url"), None),
+            Refusal::NoSuchReplay => (StatusCode::NOT_FOUND, None, None),
+            Refusal::State(_) => (StatusCode::CONFLICT, None, None),
+            Refusal::Repeat { earlier, .. } => (StatusCode::CONFLICT, None, Some(earlier)),
+            Refusal::KeyReused { earlier } => {
+                (StatusCode::UNPROCESSABLE_ENTITY, Some("Idempotency-Key"), Some(earlier))
+            }
+            Refusal::QueueFull(_) => (StatusCode::TOO_MANY_REQUESTS, None, None),
         };
-        Self::new(status, format!("{error:#}"))
+        Self { status, detail, field: field.map(String::from), replay }
     }
 }
 

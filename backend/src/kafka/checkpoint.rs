@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Error, Kafka, Outgoing, Range, Result, Scan, TopicSpec, Writer};
+use super::{Error, Kafka, Load, Mix, Outgoing, Range, Result, Scan, TopicSpec, Writer};
 
 /// One compacted topic for every job. Group offsets would not do: they expire.
 pub const CHECKPOINT_TOPIC: &str = "weir.checkpoints";
@@ -31,32 +31,35 @@ impl Checkpointed {
     pub fn resume<T: DeserializeOwned>(
         kafka: &Kafka,
         id: &str,
+        load: Load,
         stopping: impl Fn() -> bool,
     ) -> Result<(Self, Option<T>)> {
         // Someone else may have made the topic. A checkpoint that expired would look like a job that had sent nothing.
-        let policy =
-            kafka.topic_setting(CHECKPOINT_TOPIC, "cleanup.policy")?.unwrap_or_else(|| "unknown".into());
+        let policy = kafka
+            .topic_settings(CHECKPOINT_TOPIC)?
+            .remove("cleanup.policy")
+            .unwrap_or_else(|| "unknown".into());
         if policy != "compact" {
             return Err(Error::Other(format!(
                 "the topic {CHECKPOINT_TOPIC} needs cleanup.policy=compact, and its policy is {policy}"
             )));
         }
         // In this order: until the predecessor is fenced, its last transaction could still commit.
-        let writer = Writer::open(kafka, id)?;
-        let mut scan = Scan::open(kafka, id, Range::whole(kafka, CHECKPOINT_TOPIC)?)?;
+        let writer = Writer::open(kafka, id, load)?;
+        let mut scan =
+            Scan::open(kafka, id, Range::whole(kafka, &kafka.topic(CHECKPOINT_TOPIC)?)?, Mix::AsFetched)?;
         let (mut last, started) = (None, Instant::now());
-        while !scan.is_done() {
-            if stopping() {
-                return Err(Error::Other("stopped while reading checkpoints".into()));
-            }
-            if let Some(cause) = scan.waiting_for().filter(|_| started.elapsed() > SILENT_WAIT_MAX) {
-                return Err(Error::Other(format!("waiting for {cause}")));
-            }
-            scan.step(1024, |record| {
-                if record.key == Some(id.as_bytes()) {
-                    last = record.value.map(<[u8]>::to_vec);
+        scan.run(
+            |scan| !stopping() && (!scan.is_blocked() || started.elapsed() < SILENT_WAIT_MAX),
+            |message| {
+                if message.record.key == Some(id.as_bytes()) {
+                    last = message.record.value.map(<[u8]>::to_vec);
                 }
-            })?;
+            },
+        )?;
+        if !scan.is_done() {
+            let cause = scan.waiting_for().map(|cause| format!("waiting for {cause}"));
+            return Err(Error::Other(cause.unwrap_or_else(|| "stopped while reading checkpoints".into())));
         }
         let checkpoint = last.map(|json| serde_json::from_slice(&json)).transpose();
         let checkpoint = checkpoint
@@ -66,14 +69,8 @@ impl Checkpointed {
 
     pub fn commit(&mut self, checkpoint: &impl Serialize) -> Result<()> {
         let value = serde_json::to_vec(checkpoint).expect("checkpoints are plain data");
-        let key = self.id.as_bytes();
-        self.writer.send(Outgoing {
-            topic: CHECKPOINT_TOPIC,
-            partition: None,
-            timestamp: None,
-            key,
-            value: &value,
-        })?;
+        let (key, value) = (Some(self.id.as_bytes()), Some(&value[..]));
+        self.writer.send(Outgoing { topic: CHECKPOINT_TOPIC, key, value, ..Outgoing::default() })?;
         self.writer.commit()
     }
 }

@@ -10,21 +10,34 @@ use rdkafka::client::{ClientContext, DefaultClientContext};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaErrorCode;
+use serde::{Deserialize, Serialize};
 
 use super::settings::Role;
 use super::{CHECKPOINT_TOPIC, Error, Result, Settings, ffi};
-use crate::record::{Offset, Partition};
+use crate::record::{Offset, Partition, Time};
 
-const ANSWER_WITHIN: Duration = Duration::from_secs(3);
+pub(super) const ANSWER_WITHIN: Duration = Duration::from_secs(3);
 const CREATE_WITHIN: Duration = Duration::from_secs(15);
 /// The client repeats the same connection error only every 30 s.
 const COMPLAINT_HOLDS_FOR: Duration = Duration::from_secs(35);
 
+pub type Offsets = BTreeMap<Partition, Offset>;
+
+/// A topic's settings by name. It is empty if the broker does not tell.
+pub type TopicSettings = BTreeMap<String, String>;
+
+pub fn is_topic_name(name: &str) -> bool {
+    (1..250).contains(&name.len())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+        && ![".", ".."].contains(&name)
+}
+
 /// Differs between two topics that had the same name.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TopicId(pub String);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct TopicInfo {
     pub name: String,
     pub id: TopicId,
@@ -43,17 +56,19 @@ pub enum Edge {
     Start,
     /// The high watermark, which is past open transactions too.
     End,
+    /// The first record that is stamped at or after this time. A partition that has none is left out.
+    Stamped(Time),
 }
 
 /// One cluster. Making this connects to nothing yet, and changes nothing on the cluster.
 pub struct Kafka {
     pub(super) settings: Settings,
-    probe: BaseConsumer<Complaints>,
+    pub(super) probe: BaseConsumer<Complaints>,
 }
 
 /// Keeps the client's last connection error, which says more than a request's "timed out".
 #[derive(Default)]
-struct Complaints(Mutex<Option<(String, Instant)>>);
+pub(super) struct Complaints(Mutex<Option<(String, Instant)>>);
 
 impl ClientContext for Complaints {
     fn error(&self, error: KafkaError, reason: &str) {
@@ -79,6 +94,12 @@ impl Kafka {
         self.ask_about(CHECKPOINT_TOPIC).map(drop)
     }
 
+    /// The name and partition count of every topic that this client may see.
+    pub fn topics(&self) -> Result<BTreeMap<String, usize>> {
+        let metadata = self.probe.fetch_metadata(None, ANSWER_WITHIN)?;
+        Ok(metadata.topics().iter().map(|topic| (topic.name().into(), topic.partitions().len())).collect())
+    }
+
     pub fn topic(&self, name: &str) -> Result<TopicInfo> {
         self.find_topic(name)?.ok_or_else(|| Error::NoTopic(name.into()))
     }
@@ -92,7 +113,7 @@ impl Kafka {
     }
 
     fn ask_about(&self, topic: &str) -> Result<std::result::Result<TopicInfo, RDKafkaErrorCode>> {
-        let answer = ffi::describe_topic(self.probe.client(), topic, ANSWER_WITHIN);
+        let answer = ffi::admin::describe_topic(self.probe.client(), topic, ANSWER_WITHIN);
         // Polling hands errors to `Complaints`. It is bounded because a log line also ends a poll with nothing.
         for _ in 0..16 {
             self.probe.poll(Duration::ZERO);
@@ -106,35 +127,43 @@ impl Kafka {
     }
 
     /// One edge of every partition, as the brokers have it now.
-    pub fn offsets(&self, topic: &TopicInfo, edge: Edge) -> Result<BTreeMap<Partition, Offset>> {
-        // In the protocol these two are special timestamps, so one request to each leader covers the topic.
+    pub fn offsets(&self, topic: &TopicInfo, edge: Edge) -> Result<Offsets> {
+        // In the protocol the first two are special timestamps, so one request to each leader covers the topic.
         let wanted = match edge {
             Edge::Start => rdkafka::Offset::Beginning,
             Edge::End => rdkafka::Offset::End,
+            Edge::Stamped(time) => rdkafka::Offset::Offset(time.0.max(0)),
         };
         let mut list = TopicPartitionList::new();
         for partition in 0..topic.partition_count {
             list.add_partition_offset(&topic.name, partition, wanted)?;
         }
         let answers = self.probe.offsets_for_times(list, ANSWER_WITHIN)?;
-        let answers = answers.elements();
-        let offsets = answers.iter().map(|answer| match answer.error().map(|()| answer.offset())? {
-            rdkafka::Offset::Offset(offset) => Ok((Partition(answer.partition()), Offset(offset))),
-            _ => Err(Error::Other(format!("{}/{} has no leader", topic.name, answer.partition()))),
-        });
-        offsets.collect()
+        let mut offsets = Offsets::new();
+        for answer in answers.elements() {
+            match (answer.error().map(|()| answer.offset())?, edge) {
+                (rdkafka::Offset::Offset(at), _) => {
+                    _ = offsets.insert(Partition(answer.partition()), Offset(at))
+                }
+                (rdkafka::Offset::End, Edge::Stamped(_)) => {}
+                _ => {
+                    return Err(Error::Other(format!("{}/{} has no leader", topic.name, answer.partition())));
+                }
+            }
+        }
+        Ok(offsets)
     }
 
     fn admin(&self) -> Result<AdminClient<DefaultClientContext>> {
         Ok(self.settings.client(Role::Probe).create()?)
     }
 
-    /// `None` if the broker does not tell.
-    pub(super) fn topic_setting(&self, topic: &str, name: &str) -> Result<Option<String>> {
+    pub fn topic_settings(&self, topic: &str) -> Result<TopicSettings> {
         let (admin, options) = (self.admin()?, AdminOptions::new().request_timeout(Some(ANSWER_WITHIN)));
         let described =
             futures_executor::block_on(admin.describe_configs([&ResourceSpecifier::Topic(topic)], &options))?;
-        Ok(described.into_iter().flatten().find_map(|settings| settings.get(name)?.value.clone()))
+        let entries = described.into_iter().flatten().flat_map(|settings| settings.entries);
+        Ok(entries.filter_map(|entry| Some((entry.name, entry.value?))).collect())
     }
 
     /// Returns false if the topic was there already. The cluster's defaults decide its replication.

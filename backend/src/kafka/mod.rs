@@ -4,20 +4,25 @@ mod checkpoint;
 mod cluster;
 #[expect(unsafe_code, reason = "rdkafka has no safe wrapper for these calls")]
 mod ffi;
+mod groups;
 mod member;
+mod range;
 mod reader;
 mod scan;
 mod settings;
 mod writer;
 
 pub use checkpoint::{CHECKPOINT_TOPIC, Checkpointed};
-pub use cluster::{Edge, Kafka, TopicId, TopicInfo, TopicSpec};
-pub use ffi::{Batch, Event};
+pub use cluster::{Edge, Kafka, Offsets, TopicId, TopicInfo, TopicSettings, TopicSpec, is_topic_name};
+pub use ffi::consume::{Event, Headers, Message};
+pub use ffi::produce::{HeaderList, murmur2};
+pub use groups::{Committed, Group, Membership};
 pub use member::Member;
+pub use range::Range;
 pub use reader::Reader;
-pub use scan::{Range, Scan};
+pub use scan::{Mix, Scan, Step, Visit};
 pub use settings::Settings;
-pub use writer::{Outgoing, Writer};
+pub use writer::{Load, Outgoing, Writer};
 
 /// Why a call to Kafka, or a read, cannot go on.
 #[derive(Debug, thiserror::Error)]
@@ -29,6 +34,9 @@ pub enum Error {
     /// Records that were counted on no longer exist.
     #[error("{0}")]
     Gone(String),
+    /// A topic will not take a record, however often it is sent.
+    #[error("{0}")]
+    Refused(String),
     #[error("Kafka: {0}")]
     Other(String),
 }

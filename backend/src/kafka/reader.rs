@@ -1,45 +1,71 @@
 //! Reads committed records in batches, from given offsets on.
 
+use std::rc::Rc;
 use std::time::Duration;
 
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::ClientConfig;
+use rdkafka::consumer::Consumer;
 
 use super::cluster::partition_list;
-use super::ffi::BatchConsumer;
+use super::ffi::consume::{BatchConsumer, Queue};
 use super::settings::Role;
-use super::{Batch, Kafka, Result};
+use super::{Event, Kafka, Result};
 use crate::record::{Offset, Partition};
 
-/// A reader is assigned once and never seeks; to read from elsewhere, make another. That keeps clear of the
-/// cases in which librdkafka's batch call is unsafe to use. It joins no group and commits nothing.
-pub struct Reader {
+/// A client that is given each partition once and never seeks; to read from elsewhere, make another. That keeps
+/// clear of the cases in which librdkafka's batch call is unsafe to use. It joins no group and commits nothing.
+pub(super) struct Fetcher {
     topic: String,
-    inner: BatchConsumer,
+    inner: Rc<BatchConsumer>,
+}
+
+impl Fetcher {
+    /// `group` only names the client: librdkafka wants one even for partitions that are assigned by hand.
+    pub fn open(mut config: ClientConfig, group: &str, topic: &str) -> Result<Self> {
+        let consumer = config.set("group.id", group).create()?;
+        Ok(Self { topic: topic.into(), inner: BatchConsumer::new(consumer, topic)? })
+    }
+
+    /// Starts to fetch these partitions, into one queue.
+    pub fn fetch(&self, from: &[(Partition, Offset)]) -> Result<Queue> {
+        let queue = self.inner.queue(from.iter().map(|&(partition, _)| partition))?;
+        self.inner.consumer.incremental_assign(&partition_list(&self.topic, from.iter().copied())?)?;
+        Ok(queue)
+    }
+
+    /// Stops fetching a partition for good.
+    pub fn leave(&self, partition: Partition) -> Result<()> {
+        Ok(self.inner.consumer.pause(&partition_list(&self.topic, [(partition, Offset(0))])?)?)
+    }
+
+    /// The main queue has only log lines and connection errors, which the client recovers from by itself.
+    pub fn idle(&self) {
+        while self.inner.consumer.poll(Duration::ZERO).is_some() {}
+    }
+}
+
+/// Follows partitions without an end.
+pub struct Reader {
+    queue: Queue,
+    fetcher: Fetcher,
 }
 
 impl Reader {
-    /// `group` only names the client: librdkafka wants one even for partitions that are assigned by hand.
     pub fn open(kafka: &Kafka, group: &str, topic: &str, from: &[(Partition, Offset)]) -> Result<Self> {
-        let consumer: BaseConsumer = kafka.settings.client(Role::Reader).set("group.id", group).create()?;
-        let inner = BatchConsumer::new(consumer, topic, from.iter().map(|&(partition, _)| partition))?;
-        inner.consumer.assign(&partition_list(topic, from.iter().copied())?)?;
-        Ok(Self { topic: topic.into(), inner })
+        let fetcher = Fetcher::open(kafka.settings.client(Role::Reader), group, topic)?;
+        Ok(Self { queue: fetcher.fetch(from)?, fetcher })
     }
 
     /// Up to `most` events, after waiting up to `wait` for the first.
-    pub fn read(&mut self, most: usize, wait: Duration) -> Batch<'_> {
-        // The main queue has only log lines and connection errors, which the client recovers from by itself.
-        while self.inner.consumer.poll(Duration::ZERO).is_some() {}
-        self.inner.read(most, wait)
+    pub fn read(&mut self, most: usize, wait: Duration) -> impl Iterator<Item = Result<Event<'_>>> {
+        self.fetcher.idle();
+        self.queue.clear();
+        self.queue.fill(most, wait);
+        self.queue.events()
     }
 
     /// Roughly how many offsets lie beyond these, as of the last fetch.
     pub fn behind(&self, positions: impl Iterator<Item = (Partition, Offset)>) -> u64 {
-        positions.map(|(partition, next)| next.until(self.inner.last_seen_end(partition))).sum()
-    }
-
-    /// Stops fetching a partition for good.
-    pub(super) fn leave(&self, partition: Partition) -> Result<()> {
-        Ok(self.inner.consumer.pause(&partition_list(&self.topic, [(partition, Offset(0))])?)?)
+        positions.map(|(partition, next)| next.until(self.fetcher.inner.last_seen_end(partition))).sum()
     }
 }

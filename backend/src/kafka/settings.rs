@@ -3,6 +3,8 @@
 use anyhow::ensure;
 use rdkafka::ClientConfig;
 
+use super::Load;
+
 type Properties = &'static [(&'static str, &'static str)];
 
 #[derive(Clone, Copy)]
@@ -24,6 +26,12 @@ const COMMON: Properties = &[
     ("socket.nagle.disable", "true"),
     ("socket.keepalive.enable", "true"),
 ];
+
+/// What a broker takes in one request by default, and what `BULK` allows.
+const RECORD_BYTES_MAX: usize = 100_000_000;
+
+/// Over the writer's defaults, for a copy.
+const BULK: Properties = &[("linger.ms", "20"), ("message.max.bytes", "100000000")];
 
 /// What Weir sets anew for each client, and librdkafka's other names for what it fixes.
 const RESERVED: [&str; 6] = [
@@ -126,20 +134,64 @@ impl Settings {
     }
 
     pub(super) fn client(&self, role: Role) -> ClientConfig {
+        self.client_with(role, &[])
+    }
+
+    /// A reader of a fixed range, whose read-ahead is shared out among this many queues.
+    pub(super) fn scanner(&self, queues: usize) -> ClientConfig {
+        // One fetch is under way at a time, and one that finds only partitions at their end holds up the next.
+        let mut config = self.client_with(Role::Reader, &[("fetch.wait.max.ms", "100")]);
+        for name in ["queued.min.messages", "queued.max.messages.kbytes"] {
+            config.set(name, (number(&config, name).unwrap_or(0) / queues).max(1).to_string());
+        }
+        // The client's default is a megabyte for each partition, which takes four in memory.
+        if queues > 1
+            && config.get("max.partition.fetch.bytes").or(config.get("fetch.message.max.bytes")).is_none()
+        {
+            config.set("max.partition.fetch.bytes", "262144");
+        }
+        config
+    }
+
+    pub(super) fn writer(&self, load: Load) -> ClientConfig {
+        let Load::Copies { batch_bytes_max, record_bytes_max, zstd } = load else {
+            return self.client(Role::Writer);
+        };
+        let mut config = self.client_with(Role::Writer, BULK);
+        // A broker refuses a whole batch that is larger than the topic allows.
+        let batch =
+            number(&config, "batch.size").unwrap_or(1_000_000).min(batch_bytes_max.unwrap_or(usize::MAX));
+        // A record that is larger than the buffer would never find room in it.
+        let buffer = number(&config, "queue.buffering.max.kbytes")
+            .unwrap_or(0)
+            .max(record_bytes_max.unwrap_or(0).min(RECORD_BYTES_MAX) / 1024 + 1);
+        config.set("batch.size", batch.to_string()).set("queue.buffering.max.kbytes", buffer.to_string());
+        if zstd {
+            config.remove("compression.codec").set("compression.type", "zstd");
+        }
+        config
+    }
+
+    fn client_with(&self, role: Role, more_defaults: Properties) -> ClientConfig {
         let own = self.properties.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        let defaults = COMMON.iter().chain(role.defaults()).copied();
+        let defaults = COMMON.iter().chain(role.defaults()).chain(more_defaults).copied();
         let mut config = ClientConfig::new();
         for (name, value) in defaults.chain(own).chain(role.fixed().iter().copied()) {
             config.set(name, value);
         }
         // A client whose fetches are smaller than its largest record refuses to start.
-        let bytes = |name| config.get(name)?.parse::<u64>().ok();
-        if let Some((fetch, record)) = bytes("fetch.max.bytes").zip(bytes("message.max.bytes")) {
+        if let Some((fetch, record)) =
+            number(&config, "fetch.max.bytes").zip(number(&config, "message.max.bytes"))
+        {
             config.set("fetch.max.bytes", fetch.max(record).to_string());
         }
         config.set("bootstrap.servers", &self.brokers);
         config
     }
+}
+
+fn number(config: &ClientConfig, name: &str) -> Option<usize> {
+    config.get(name)?.parse().ok()
 }
 
 #[cfg(test)]

@@ -1,78 +1,132 @@
 //! A transactional producer.
 
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use rdkafka::ClientContext;
+use rdkafka::Message as _;
 use rdkafka::error::KafkaError;
-use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use rdkafka::producer::{BaseProducer, DeliveryResult, Producer, ProducerContext};
 use rdkafka::types::RDKafkaErrorCode;
 
-use super::settings::Role;
-use super::{Error, Kafka, Result};
+use super::ffi::produce::TopicProducer;
+use super::{Error, HeaderList, Kafka, Result};
 use crate::record::{Partition, Time};
 
 const CALL_WITHIN: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(1);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Default)]
 pub struct Outgoing<'a> {
     pub topic: &'a str,
     /// Without one, the key decides, as it would in Java.
     pub partition: Option<Partition>,
     /// Without one, the record carries the wall time.
     pub timestamp: Option<Time>,
-    pub key: &'a [u8],
-    pub value: &'a [u8],
+    pub key: Option<&'a [u8]>,
+    pub value: Option<&'a [u8]>,
+    pub headers: HeaderList,
+}
+
+/// What a writer's records are like.
+#[derive(Clone, Copy, Debug)]
+pub enum Load {
+    /// Weir's own: small, and wanted soon.
+    Own,
+    /// Anyone's, in bulk, with the least and the greatest of their topics' size limits.
+    Copies { batch_bytes_max: Option<usize>, record_bytes_max: Option<usize>, zstd: bool },
+}
+
+/// Keeps the first refusal that sending again would not cure. The transaction's own error does not name the topic.
+#[derive(Default)]
+struct Refusals(OnceLock<String>);
+
+impl ClientContext for Refusals {}
+
+impl ProducerContext for Refusals {
+    type DeliveryOpaque = ();
+
+    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
+        use RDKafkaErrorCode::{
+            InvalidRecord, InvalidTimestamp, MessageBatchTooLarge, MessageSizeTooLarge, PolicyViolation,
+        };
+        if let Err((KafkaError::MessageProduction(code), message)) = result
+            && matches!(
+                code,
+                InvalidRecord
+                    | InvalidTimestamp
+                    | MessageBatchTooLarge
+                    | MessageSizeTooLarge
+                    | PolicyViolation
+            )
+        {
+            self.0.get_or_init(|| format!("the topic {} refused a record: {code}", message.topic()));
+        }
+    }
 }
 
 /// After any error, drop it and open another: only that settles whether the last commit went through.
 pub struct Writer {
-    producer: BaseProducer,
+    producer: TopicProducer<Refusals>,
     in_transaction: bool,
 }
 
 impl Writer {
     /// Fences every earlier writer with this id, and commits or aborts what that one left open.
-    pub fn open(kafka: &Kafka, transactional_id: &str) -> Result<Self> {
-        let mut config = kafka.settings.client(Role::Writer);
-        let producer: BaseProducer = config.set("transactional.id", transactional_id).create()?;
+    pub fn open(kafka: &Kafka, transactional_id: &str, load: Load) -> Result<Self> {
+        let mut config = kafka.settings.writer(load);
+        let producer: BaseProducer<_> =
+            config.set("transactional.id", transactional_id).create_with_context(Refusals::default())?;
         producer.init_transactions(CALL_WITHIN)?;
-        Ok(Self { producer, in_transaction: false })
+        Ok(Self { producer: TopicProducer::new(producer), in_transaction: false })
+    }
+
+    pub fn in_transaction(&self) -> bool {
+        self.in_transaction
     }
 
     /// Adds a record to the transaction, and begins one if need be.
-    pub fn send(&mut self, outgoing: Outgoing<'_>) -> Result<()> {
+    pub fn send(&mut self, mut outgoing: Outgoing<'_>) -> Result<()> {
         if !self.in_transaction {
-            self.producer.begin_transaction()?;
+            self.producer.client().begin_transaction()?;
             self.in_transaction = true;
         }
-        let mut record = BaseRecord::to(outgoing.topic).key(outgoing.key).payload(outgoing.value);
-        record.partition = outgoing.partition.map(|partition| partition.0);
-        record.timestamp = outgoing.timestamp.map(|time| time.0);
         let mut full_since = None;
         loop {
-            match self.producer.send(record) {
+            match self.producer.enqueue(&mut outgoing)? {
                 Ok(()) => return Ok(()),
-                Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), unsent)) => record = unsent,
-                Err((error, _)) => return Err(error.into()),
+                Err(RDKafkaErrorCode::QueueFull) => {
+                    self.wait(*full_since.get_or_insert_with(Instant::now))?
+                }
+                // The commit cannot succeed now, and its error says why.
+                Err(RDKafkaErrorCode::State) => {
+                    return self.commit().and(Err(Error::Other("the transaction has failed".into())));
+                }
+                Err(code) => return Err(Error::Other(format!("writing to {}: {code}", outgoing.topic))),
             }
-            self.wait(*full_since.get_or_insert_with(Instant::now))?;
         }
     }
 
     pub fn commit(&mut self) -> Result<()> {
         // rdkafka's own flush polls in steps of 100 ms, which every commit would then take.
-        let since = Instant::now();
-        while self.producer.in_flight_count() > 0 {
-            self.wait(since)?;
+        let (producer, mut fewest) = (self.producer.client(), (i32::MAX, Instant::now()));
+        while let in_flight @ 1.. = producer.in_flight_count() {
+            if in_flight < fewest.0 {
+                fewest = (in_flight, Instant::now());
+            }
+            self.wait(fewest.1)?;
         }
-        self.producer.commit_transaction(CALL_WITHIN)?;
+        if let Some(refusal) = producer.context().0.get() {
+            return Err(Error::Refused(refusal.clone()));
+        }
+        producer.commit_transaction(CALL_WITHIN)?;
         self.in_transaction = false;
         Ok(())
     }
 
     /// Serves the client's log lines and errors, which would otherwise pile up between transactions.
     pub fn idle(&self) {
-        self.producer.poll(Duration::ZERO);
+        self.producer.client().poll(Duration::ZERO);
     }
 
     fn wait(&self, since: Instant) -> Result<()> {

@@ -9,7 +9,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{Orders, Outlet, TOPIC, order};
-use crate::kafka::{Outgoing, TopicSpec};
+use crate::kafka::{Load, Outgoing, TopicSpec};
 use crate::store::Commits;
 use crate::store::orders::{self, OrderId};
 use crate::topics::{self, Adopt};
@@ -35,7 +35,7 @@ impl Orders {
     pub(super) fn relay(&self) -> Result<()> {
         let (context, store) = (&self.context, &self.context.store);
         let (mut output, cursor) =
-            topics::resume_writer(context, &format!("weir-outbox-{}", store.installation()?))?;
+            topics::resume_writer(context, &format!("weir-outbox-{}", store.installation()?), Load::Own)?;
         let mut sent = OrderId(cursor.map_or(0, |cursor: Cursor| cursor.last_order_id));
         let placed = store.read(orders::last_placed)?;
         if sent > placed {
@@ -73,8 +73,9 @@ impl Orders {
                     topic: TOPIC,
                     partition: Some(order::partition(order)),
                     timestamp: Some(order.ordered_at),
-                    key: order.customer.to_string().as_bytes(),
-                    value: order::to_json(order).as_bytes(),
+                    key: Some(order.customer.to_string().as_bytes()),
+                    value: Some(order::to_json(order).as_bytes()),
+                    ..Outgoing::default()
                 })?;
             }
             output.commit(&Cursor { last_order_id: last.id.0 })?;

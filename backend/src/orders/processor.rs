@@ -7,11 +7,11 @@ use anyhow::Result;
 use weir_shared::orders::Throttle;
 
 use super::{Orders, order};
-use crate::kafka::Event;
+use crate::kafka::{Event, Message};
 use crate::record::{Record, Time};
 use crate::source::{Cursor, Session};
 use crate::store::orders::{self, Delivery};
-use crate::store::replays::Handled;
+
 use crate::store::{Tx, sources};
 use crate::work::Pace;
 
@@ -24,7 +24,7 @@ const GATHER: Duration = Duration::from_millis(50);
 #[derive(Default)]
 pub struct Intake {
     deliveries: Vec<Delivery>,
-    unreadable: u64,
+    pub unreadable: u64,
 }
 
 impl Intake {
@@ -39,10 +39,9 @@ impl Intake {
         self.deliveries.len() + self.unreadable as usize
     }
 
-    /// Idempotent on the order id: whoever records an order first is named in its row for good.
-    pub fn process(&self, tx: &Tx<'_>, by: &str) -> Result<Handled> {
-        let recorded = orders::record(tx, &self.deliveries, by)?;
-        Ok(Handled { processed: self.records() as u64, recorded, unreadable: self.unreadable })
+    /// Returns how many orders were new. Whoever records an order first is named in its row for good.
+    pub fn process(&self, tx: &Tx<'_>, by: &str) -> Result<u64> {
+        orders::record(tx, &self.deliveries, by)
     }
 
     /// Takes out up to `most` orders as if they had been mislaid, and returns how many.
@@ -70,10 +69,10 @@ impl Orders {
                 continue;
             }
             let (mut intake, mut events) = (Intake::default(), 0);
-            for event in session.reader.read(allowed, WAIT).events() {
+            for event in session.reader.read(allowed, WAIT) {
                 events += 1;
                 match event? {
-                    Event::Record(record) => {
+                    Event::Record(Message { record, .. }) => {
                         cursor.reach(record.partition, record.offset.next());
                         intake.push(record);
                     }
@@ -89,7 +88,8 @@ impl Orders {
             let lost = self.context.store.write(|tx| {
                 sources::advance(tx, &self.source.group, &advances, Time::now())?;
                 let lost = intake.lose(tx, self.losing.load(Relaxed))?;
-                orders::add_unreadable(tx, intake.process(tx, &self.source.group)?.unreadable)?;
+                intake.process(tx, &self.source.group)?;
+                orders::add_unreadable(tx, intake.unreadable)?;
                 Ok(lost)
             })?;
             self.losing.fetch_sub(lost, Relaxed);

@@ -45,13 +45,12 @@ pub fn consume(ledger: &Ledger, store: &Store, session: &mut Session<'_>) -> Res
                 if saver.busy || fold.cursor.has_moved() { WAIT_WITH_WORK_LEFT } else { WAIT_WHEN_IDLE };
             let batch = session.reader.read(BATCH_MAX, wait);
             let now = Time::now();
-            for event in batch.events() {
+            for event in batch {
                 match event? {
-                    Event::Record(record) => fold.add(record, now),
+                    Event::Record(message) => fold.add(message.record, now),
                     Event::End(partition, offset) => fold.cursor.reach(partition, offset),
                 }
             }
-            drop(batch);
 
             let full = fold.bytes() >= DELTA_BYTES_MAX;
             saver.collect(session, full)?;

@@ -1,6 +1,7 @@
 //! Adds records up into deltas by window and key. Pure: it holds nothing that a crash could lose for good.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 
 use compact_str::CompactString;
 use weir_shared::pipeline::LatePolicy;
@@ -34,8 +35,10 @@ pub struct WindowDelta {
     pub first_offsets: Vec<(Partition, Offset)>,
 }
 
-pub struct Fold<'a> {
-    plan: &'a Plan,
+pub struct Fold {
+    plan: Plan,
+    /// Of the windows that are added up.
+    starts: Range<Time>,
     pub cursor: Cursor,
     /// By partition number.
     lanes: Vec<LaneState>,
@@ -51,15 +54,16 @@ struct LaneState {
     window: Option<Time>,
 }
 
-impl<'a> Fold<'a> {
-    pub fn new(plan: &'a Plan, saved: &[Lane]) -> Self {
+impl Fold {
+    pub fn new(plan: &Plan, saved: &[Lane]) -> Self {
         let highest = saved.iter().map(|lane| lane.partition.0 as usize).max().unwrap_or(0);
         let mut lanes = vec![LaneState::default(); highest + 1];
         for lane in saved {
             lanes[lane.partition.0 as usize].clock = lane.clock;
         }
         Self {
-            plan,
+            plan: plan.clone(),
+            starts: Time(i64::MIN)..Time(i64::MAX),
             cursor: Cursor::new(saved),
             lanes,
             deltas: Deltas::default(),
@@ -68,11 +72,16 @@ impl<'a> Fold<'a> {
         }
     }
 
+    /// Leaves out every window that starts outside the range.
+    pub fn only(self, starts: Range<Time>) -> Self {
+        Self { starts, ..self }
+    }
+
     pub fn add(&mut self, record: Record<'_>, now: Time) {
         let Record { partition, offset, .. } = record;
         let step = self.cursor.step(partition);
         step.to = offset.next();
-        let time = match self.reading.read(self.plan, record) {
+        let time = match self.reading.read(&self.plan, record) {
             Ok(time) => time,
             Err(Unreadable(reason)) => {
                 self.deltas.counts.rejected += 1;
@@ -87,6 +96,9 @@ impl<'a> Fold<'a> {
         // One record from the far future must not close every window between now and then.
         if Some(time) > lane.clock && time <= now + AHEAD_MAX {
             (lane.clock, step.clock) = (Some(time), Some(time));
+        }
+        if !self.starts.contains(&start) {
+            return;
         }
         self.deltas.counts.late += u64::from(late);
         if late && self.plan.late == LatePolicy::Drop {
@@ -130,6 +142,10 @@ impl<'a> Fold<'a> {
             reason,
             sample,
         });
+    }
+
+    pub fn window(&self, start: Time) -> Option<&WindowDelta> {
+        self.deltas.windows.get(&start)
     }
 
     /// About how much memory the deltas take.

@@ -44,6 +44,13 @@ impl Ledger {
         Ok(Some(Self::new(stored.id, plan.clone())))
     }
 
+    /// The pipeline of this name, as it was defined.
+    pub fn stored(tx: &Tx<'_>, name: &str) -> Result<Option<Self>> {
+        pipelines::find(tx, name)?
+            .map(|stored| Ok(Self::new(stored.id, Plan::new(&stored.definition)?)))
+            .transpose()
+    }
+
     pub fn create(tx: &Tx<'_>, definition: &Definition, plan: &Plan) -> Result<Self> {
         let keyed = (!plan.key.is_empty()).then_some(&plan.layout.keyed);
         for table in [&plan.layout.totals].into_iter().chain(keyed) {
@@ -68,7 +75,10 @@ impl Ledger {
         let progress = pipelines::next_version(tx, &self.id, deltas.counts)?;
         sources::advance(tx, &self.source.group, &deltas.advances, now)?;
         for (&start, delta) in &deltas.windows {
-            self.save_window(tx, start, delta, progress)?;
+            self.add(tx, &self.tables, start, delta, progress)?;
+            for &(partition, offset) in &delta.first_offsets {
+                pipelines::note_first_offset(tx, &self.id, start, partition, offset)?;
+            }
         }
         if !deltas.rejects.is_empty() {
             pipelines::add_rejects(tx, &self.id, deltas.rejects.iter(), now)?;
@@ -76,9 +86,17 @@ impl Ledger {
         Ok(())
     }
 
-    fn save_window(&self, tx: &Tx<'_>, start: Time, delta: &WindowDelta, progress: Progress) -> Result<()> {
+    /// Adds to one window, in the pipeline's own tables or in an audit's.
+    pub fn add(
+        &self,
+        tx: &Tx<'_>,
+        tables: &Tables,
+        start: Time,
+        delta: &WindowDelta,
+        progress: Progress,
+    ) -> Result<()> {
         let Progress { version, closed_through, .. } = progress;
-        let mut window = self.tables.totals.get(tx, start)?.unwrap_or_else(|| WindowRow {
+        let mut window = tables.totals.get(tx, start)?.unwrap_or_else(|| WindowRow {
             start,
             label: self.plan.windowing.label(start),
             tally: Tally::default(),
@@ -87,7 +105,7 @@ impl Ledger {
             version,
             closed: (Some(start) < closed_through).then_some(version),
         });
-        if let Some(keyed) = &self.tables.keyed {
+        if let Some(keyed) = &tables.keyed {
             let mut rows: Vec<_> = delta.rows.iter().map(|(key, tally)| (key.as_str(), tally)).collect();
             rows.sort_unstable_by_key(|(key, _)| *key);
             // The distinct count is the number of rows, so nothing assumes that a key stays in one partition.
@@ -96,11 +114,7 @@ impl Ledger {
         delta.rows.values().for_each(|tally| window.tally.merge(tally, &self.plan.layout.aggregates));
         window.late += delta.late;
         window.version = version;
-        self.tables.totals.put(tx, &window)?;
-        for &(partition, offset) in &delta.first_offsets {
-            pipelines::note_first_offset(tx, &self.id, start, partition, offset)?;
-        }
-        Ok(())
+        tables.totals.put(tx, &window)
     }
 
     /// Closes every window that ends at or before `end`. None ever reopens.

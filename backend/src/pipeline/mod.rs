@@ -6,6 +6,7 @@
 //!                     clock ─► close
 //! ```
 
+pub mod audit;
 mod clock;
 mod consume;
 mod fold;

@@ -77,7 +77,7 @@ struct World<'a> {
     store: &'a Store,
     ledger: &'a Ledger,
     topic: &'a [Vec<Event>; PARTITIONS],
-    fold: Fold<'a>,
+    fold: Fold,
     zombie: Option<Deltas>,
     now: Time,
     checkpoint: Checkpoint,

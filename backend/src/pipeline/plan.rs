@@ -6,8 +6,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use weir_shared::pipeline::{Definition, Emit, LatePolicy, OneOrMany};
 
 use super::clock::Windowing;
+use crate::kafka::is_topic_name;
 use crate::record::{Aggregate, Millis, Projection, Slot};
-use crate::store::results::Layout;
+use crate::store::results::{Layout, split_key};
 
 const KEY_FIELDS_MAX: usize = 8;
 const MEASURES_MAX: usize = 32;
@@ -43,11 +44,7 @@ impl Plan {
             is_name(name, &['-']),
             "name: use letters, digits, - and _, up to {NAME_BYTES_MAX}, not `{name}`"
         );
-        let legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-        ensure!(
-            (1..250).contains(&topic.len()) && topic.chars().all(legal),
-            "topic: `{topic}` is no topic name"
-        );
+        ensure!(is_topic_name(topic), "topic: `{topic}` is no topic name");
         let zone = definition.timezone.as_deref().unwrap_or("UTC");
         ensure!(zone.eq_ignore_ascii_case("UTC"), "timezone: only UTC is supported, not `{zone}`");
 
@@ -78,6 +75,14 @@ impl Plan {
         let plan = Self { name, topic, projection, time, key, measured, windowing, late, emit, layout };
         ensure!(!plan.result_topics().contains(&plan.topic), "topic: a pipeline cannot read its own results");
         Ok(plan)
+    }
+
+    /// A joined key as the API shows it.
+    pub fn shown_key(&self, key: &str) -> OneOrMany {
+        match self.key.len() {
+            1 => OneOrMany::One(key.into()),
+            _ => OneOrMany::Many(split_key(key).map(String::from).collect()),
+        }
     }
 
     pub fn corrections_topic(&self) -> String {

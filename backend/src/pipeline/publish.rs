@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::ledger::Ledger;
 use crate::record::{Tally, Time};
 use crate::store::Tx;
-use crate::store::pipelines::Version;
+use crate::store::pipelines::{self, Version};
 use crate::store::results::{Layout, WindowRow, split_key};
 
 const WINDOWS_PER_STEP: usize = 10_000;
@@ -39,6 +39,14 @@ pub fn publish(
     let published = (checkpoint.last_closed, Time(checkpoint.last_start));
     let mut next = Checkpoint { version: ledger.progress(tx)?.version, ..checkpoint };
     let mut json = Json { layout, key: String::new(), value: String::new() };
+    let corrections = ledger.plan.corrections_topic();
+    // Before all else, so that a row which has come back since is sent last as it is now.
+    let removals = pipelines::removals(tx, &ledger.id, checkpoint.version)?;
+    for (start, key) in &removals {
+        let subject = key.as_deref().map_or(Subject::Totals { keys: 0 }, Subject::Key);
+        json.write(&ledger.plan.windowing.label(*start), subject, &Tally::default())?;
+        send(&corrections, &json.key, &json.value)?;
+    }
     // Keyed rows go first, so that a reader who sees a window's total has been sent all of it.
     let mut send_window = |window: &WindowRow, since: Version, totals_topic: &str, keyed_topic: &str| {
         if let Some(keyed) = &ledger.tables.keyed {
@@ -52,7 +60,6 @@ pub fn publish(
     };
 
     let corrected = totals.corrected(tx, published, checkpoint.version)?;
-    let corrections = ledger.plan.corrections_topic();
     for window in &corrected {
         send_window(window, checkpoint.version, &corrections, &corrections)?;
     }
@@ -65,7 +72,7 @@ pub fn publish(
             break;
         }
     }
-    Ok((rows > 0 || !corrected.is_empty()).then_some(next))
+    Ok((rows > 0 || !corrected.is_empty() || !removals.is_empty()).then_some(next))
 }
 
 enum Subject<'a> {
@@ -97,7 +104,10 @@ impl Json<'_> {
 
         write!(value, ",\"{}\":{}", layout.count, tally.count)?;
         for (column, result) in layout.measures.iter().zip(tally.results(&layout.aggregates)) {
-            write!(value, ",\"{column}\":{result}")?;
+            match result {
+                Some(result) => write!(value, ",\"{column}\":{result}")?,
+                None => write!(value, ",\"{column}\":null")?,
+            }
         }
         if let Subject::Totals { keys } = subject {
             write!(value, ",\"{}\":{keys}", layout.keys)?;

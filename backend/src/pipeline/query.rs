@@ -4,13 +4,13 @@ use std::ops::{ControlFlow, Range};
 
 use anyhow::Result;
 use compact_str::CompactString;
-use weir_shared::pipeline::{KeyTotals, Measures, OneOrMany, Reject, Row, Window};
+use weir_shared::pipeline::{KeyTotals, Measures, Reject, Row, Window};
 
 use super::ledger::Ledger;
-use crate::record::{Aggregate, Millis, Tally, Time};
+use crate::record::{Millis, Tally, Time};
 use crate::store::Tx;
 use crate::store::pipelines::{self, Version};
-use crate::store::results::{WindowRow, split_key};
+use crate::store::results::WindowRow;
 
 const WINDOWS_PER_READ: usize = 1000;
 /// How far ahead a producer's clock may be for its newest window to show at once.
@@ -59,6 +59,21 @@ impl Query<'_> {
         Ok(rows.iter().rev().map(|row| self.window(row)).collect())
     }
 
+    /// The windows that a repair has removed since `version`, each with a count of 0.
+    pub fn removed_windows(&self, version: Version) -> Result<Vec<Window>> {
+        let removals = pipelines::removals(self.tx, &self.ledger.id, version)?.into_iter();
+        let empty = |start: Time| Window {
+            start: start.timestamp(),
+            closed: true,
+            corrected: true,
+            count: 0,
+            keys: 0,
+            late: 0,
+            measures: Measures::new(),
+        };
+        Ok(removals.filter(|(_, key)| key.is_none()).map(|(start, _)| empty(start)).collect())
+    }
+
     /// Up to `most` rows by window and key, and where to go on if there may be more.
     pub fn rows(&self, cursor: RowCursor, most: usize) -> Result<(Vec<Row>, Option<RowCursor>)> {
         let Some(keyed) = &self.ledger.tables.keyed else { return Ok((Vec::new(), None)) };
@@ -74,7 +89,7 @@ impl Query<'_> {
                 }
                 rows.push(Row {
                     start,
-                    key: self.key(key),
+                    key: self.ledger.plan.shown_key(key),
                     count: tally.count,
                     measures: self.measures(tally),
                 });
@@ -107,7 +122,7 @@ impl Query<'_> {
         let keys = keyed.rank(self.tx, &first, &last, 2 * most)?;
         let mut top: Vec<_> = keys.iter().zip(self.key_tallies(&keys, starts.clone())?).collect();
         top.sort_by(|(_, a), (_, b)| {
-            let first_measure = |tally: &Tally| tally.results(&plan.layout.aggregates).next();
+            let first_measure = |tally: &Tally| tally.results(&plan.layout.aggregates).next().flatten();
             first_measure(b).zip(first_measure(a)).map_or(b.count.cmp(&a.count), |(b, a)| b.compare(&a))
         });
         Ok(top.iter().take(most).map(|(key, tally)| self.totals(key, tally, &starts)).collect())
@@ -137,7 +152,13 @@ impl Query<'_> {
 
     fn totals(&self, key: &str, tally: &Tally, starts: &Range<Time>) -> KeyTotals {
         let (from, to) = (starts.start.timestamp(), starts.end.timestamp());
-        KeyTotals { key: self.key(key), from, to, count: tally.count, measures: self.measures(tally) }
+        KeyTotals {
+            key: self.ledger.plan.shown_key(key),
+            from,
+            to,
+            count: tally.count,
+            measures: self.measures(tally),
+        }
     }
 
     fn window(&self, row: &WindowRow) -> Window {
@@ -152,20 +173,12 @@ impl Query<'_> {
         }
     }
 
-    fn key(&self, key: &str) -> OneOrMany {
-        match self.ledger.plan.key.len() {
-            1 => OneOrMany::One(key.into()),
-            _ => OneOrMany::Many(split_key(key).map(String::from).collect()),
-        }
-    }
-
     fn measures(&self, tally: &Tally) -> Measures {
         let layout = &self.ledger.plan.layout;
         let names = layout.measures.iter().cloned();
-        if tally.count == 0 {
-            let sums = names.zip(&layout.aggregates).filter(|(_, aggregate)| **aggregate == Aggregate::Sum);
-            return sums.map(|(name, _)| (name, "0".into())).collect();
-        }
-        names.zip(tally.results(&layout.aggregates).map(|result| result.to_string())).collect()
+        names
+            .zip(tally.results(&layout.aggregates))
+            .filter_map(|(name, result)| Some((name, result?.to_string())))
+            .collect()
     }
 }

@@ -11,7 +11,7 @@ use super::Pipeline;
 use super::consume::{BACKLOG_OFFSETS, consume};
 use super::ledger::Ledger;
 use super::publish::{Checkpoint, publish};
-use crate::kafka::{Checkpointed, Outgoing, TopicSpec};
+use crate::kafka::{Checkpointed, Load, Outgoing, TopicSpec};
 use crate::record::{Millis, Time};
 use crate::topics::{self, Adopt};
 use crate::work::{Context, Halt, Trouble, spawn_scoped};
@@ -102,9 +102,9 @@ impl Pipeline {
         let (mut output, mut checkpoint) = resume_publishing(context, ledger)?;
         while !context.stopping() {
             let send = |topic: &str, key: &str, value: &str| {
-                let (key, value) = (key.as_bytes(), value.as_bytes());
+                let (key, value) = (Some(key.as_bytes()), Some(value.as_bytes()));
                 // With the wall time, not the window's, or retention would take old windows at once.
-                Ok(output.writer.send(Outgoing { topic, partition: None, timestamp: None, key, value })?)
+                Ok(output.writer.send(Outgoing { topic, key, value, ..Outgoing::default() })?)
             };
             match context.store.read(|tx| publish(ledger, tx, checkpoint, PUBLISH_ROWS_MAX, send))? {
                 Some(next) => {
@@ -123,7 +123,7 @@ impl Pipeline {
 }
 
 fn resume_publishing(context: &Context, ledger: &Ledger) -> Result<(Checkpointed, Checkpoint)> {
-    let (output, checkpoint) = topics::resume_writer(context, &ledger.source.group)?;
+    let (output, checkpoint) = topics::resume_writer(context, &ledger.source.group, Load::Own)?;
     let checkpoint: Checkpoint = checkpoint.unwrap_or_default();
     let stored = context.store.read(|tx| ledger.progress(tx))?.version;
     if checkpoint.version > stored {

@@ -2,6 +2,7 @@
 
 mod decimal;
 mod field;
+mod filter;
 mod position;
 mod projection;
 mod tally;
@@ -9,6 +10,7 @@ mod time;
 
 pub use decimal::Decimal;
 pub use field::{Field, LastTime, Unreadable};
+pub use filter::{Filter, FilterError};
 pub use position::{Offset, Partition};
 pub use projection::{Fields, Projection, Slot};
 pub use tally::{Aggregate, Tally};
@@ -21,6 +23,13 @@ pub struct Record<'a> {
     pub offset: Offset,
     pub timestamp: Option<Time>,
     pub key: Option<&'a [u8]>,
+    pub value: Option<&'a [u8]>,
+}
+
+/// Neither part need be UTF-8, and a name may repeat.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Header<'a> {
+    pub name: &'a [u8],
     pub value: Option<&'a [u8]>,
 }
 

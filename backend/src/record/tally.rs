@@ -42,7 +42,11 @@ impl Tally {
         }
     }
 
-    pub fn results(&self, aggregates: &[Aggregate]) -> impl Iterator<Item = Decimal> {
-        self.values.iter().zip(aggregates).map(|(&kept, aggregate)| aggregate.result(kept, self.count))
+    /// Of no records, a sum is 0 and the other measures are nothing.
+    pub fn results(&self, aggregates: &[Aggregate]) -> impl Iterator<Item = Option<Decimal>> {
+        aggregates.iter().enumerate().map(|(index, &aggregate)| match self.values.get(index) {
+            Some(&kept) => Some(aggregate.result(kept, self.count)),
+            None => (aggregate == Aggregate::Sum).then(Decimal::default),
+        })
     }
 }

@@ -9,11 +9,12 @@ use jiff::fmt::rfc2822;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 use jiff::{Span, SpanRelativeTo, Timestamp};
+use serde::{Deserialize, Serialize};
 
 use super::Decimal;
 
 /// Milliseconds since 1970 in UTC.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Time(pub i64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,6 +56,25 @@ impl Time {
                 Self::parse_loosely(&text)
                     .or_else(|cause| Self::parse_with_month_name(&text).ok_or(cause)?.in_range())
             }
+        }
+    }
+
+    /// One end of a range, as a person types it. A date alone is no event time, but here it plainly means that day's
+    /// start; `2h ago` and `-2h` count back from `now`.
+    pub fn parse_bound(text: &str, now: Self) -> Result<Self, TimeError> {
+        let text = text.trim();
+        let lower = text.to_ascii_lowercase();
+        if lower == "now" {
+            return Ok(now);
+        }
+        let back =
+            if lower.ends_with("ago") { Some(&text[..text.len() - 3]) } else { text.strip_prefix('-') };
+        if let Some(back) = back.and_then(|back| back.parse::<Millis>().ok()) {
+            return (now - back).in_range();
+        }
+        match Self::parse(text.as_bytes()) {
+            Err(TimeError::DateOnly) => Self::parse(format!("{text} 00:00").as_bytes()),
+            parsed => parsed,
         }
     }
 
@@ -189,6 +209,13 @@ impl Millis {
     }
 }
 
+/// Roughly, for a sentence.
+impl fmt::Display for Millis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        weir_shared::numbers::roughly(self.0 as f64 / 1000.0).fmt(f)
+    }
+}
+
 impl FromStr for Millis {
     type Err = String;
 
@@ -212,6 +239,16 @@ impl FromStr for Millis {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_bound_may_be_a_date_or_count_back() {
+        let now = Time::parse(b"2027-01-02 10:00:00").unwrap();
+        for text in ["2027-01-02", " 2027/1/2 ", "10h ago", "10 hours AGO", "-10h", "1798848000"] {
+            assert_eq!(Time::parse_bound(text, now).unwrap().to_string(), "2027-01-02 00:00:00", "{text}");
+        }
+        assert_eq!(Time::parse_bound("Now", now), Ok(now));
+        assert_eq!(Time::parse_bound("02/01/2027", now), Err(TimeError::YearNotFirst));
+    }
 
     const MOMENT: Time = Time(1_568_074_148_000);
 

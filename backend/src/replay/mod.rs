@@ -1,120 +1,279 @@
-//! Replays: a scan of a fixed range, at a pace of its own, into the order processor's code.
+//! Replays: a scan of a fixed range, a choice of its records, a pace, and a target.
 //!
-//! The database is the list of jobs. This module launches them and gives each running one a thread.
+//! ```text
+//! request ─► launch ─► a row in the database ─► job: a thread for each running one ─► target
+//! ```
+//!
+//! The database is the list of jobs and holds their states. This module changes those; a job notices and follows.
 
 mod job;
+mod launch;
+mod plan;
+mod refusal;
+mod selection;
+mod target;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
+use job::{Activity, Job};
+use launch::Draft;
 use parking_lot::Mutex;
-use tokio_util::sync::CancellationToken;
-use weir_shared::replay::{Replay, ReplayState};
+pub use refusal::Refusal;
+pub use target::AllowedTarget;
+use weir_shared::replay::{
+    Change, Difference, Failure, Preview, Replay, ReplayDetail, ReplayState, Request, Retry, Target,
+};
 
-use crate::kafka::Range;
-use crate::orders;
+use crate::kafka::Edge;
 use crate::record::Time;
-use crate::store::Commits;
-use crate::store::replays::{self, Limits};
+use crate::store::replays::progress::{self, Round};
+use crate::store::replays::{self, NewJob, audits};
+use crate::store::{Commits, Tx};
 use crate::work::{Context, Trouble, spawn_scoped};
 
-/// Each running job has a Kafka client and its read-ahead; the others wait their turn.
-const RUNNING_MAX: u64 = 8;
 const QUEUED_MAX: u64 = 1000;
+/// How long a pause or a cancellation waits for the job's last counts.
+const SETTLE_WITHIN: Duration = Duration::from_secs(5);
 
-#[derive(Debug, thiserror::Error)]
-#[error("{QUEUED_MAX} replays are queued already")]
-pub struct QueueFull;
+/// What this server lets replays do.
+pub struct Policy {
+    /// Each running job has Kafka clients and their buffers. The others wait their turn.
+    pub running_max: u64,
+    pub targets: Vec<AllowedTarget>,
+    /// Whether the order processor is there to be fed.
+    pub orders: bool,
+}
 
 pub struct Replays {
     context: Context,
+    policy: Policy,
     /// The jobs that have a thread, by id.
     active: Mutex<HashMap<String, Arc<Activity>>>,
+    /// Held from the search for an earlier run until the job is stored, so that two alike cannot both pass.
+    launching: Mutex<()>,
 }
 
-struct Activity {
-    stop: CancellationToken,
-    waiting_for: Trouble,
+pub enum Launched {
+    New(Replay),
+    /// By an earlier request with the same idempotency key.
+    Already(Replay),
 }
 
 impl Replays {
-    pub fn new(context: Context) -> Self {
-        Self { context, active: Mutex::default() }
+    pub fn new(context: Context, policy: Policy) -> Self {
+        Self { context, policy, active: Mutex::default(), launching: Mutex::default() }
+    }
+
+    pub fn preview(&self, request: Request) -> Result<Preview> {
+        launch::preview(&self.context, &Draft::new(&self.context, &self.policy, request)?)
     }
 
     /// Fixes the range as the topic is now, and queues a job for it.
-    pub fn launch(&self, limits: Limits) -> Result<Replay> {
-        let range = Range::whole(&self.context.kafka, orders::TOPIC)?;
-        let id = format!("weir-replay-{}", uuid::Uuid::new_v4());
-        let launched = self.context.store.write(|tx| {
-            anyhow::ensure!(replays::count(tx, ReplayState::Queued)? < QUEUED_MAX, QueueFull);
-            replays::queue(tx, &id, &range, limits, Time::now())?;
-            replays::admit(tx, RUNNING_MAX)?;
-            replays::find(tx, &id)
-        })?;
-        Ok(launched.expect("inserted in the same transaction"))
+    pub fn launch(&self, request: Request, idempotency_key: Option<&str>) -> Result<Launched> {
+        // Before Kafka is asked: what was a good request the first time may be a bad one by now.
+        if let Some(earlier) = self.launched_with(idempotency_key, &request)? {
+            return Ok(Launched::Already(earlier));
+        }
+        let draft = Draft::new(&self.context, &self.policy, request)?;
+        let _turn = self.launching.lock();
+        if let Some(earlier) = self.launched_with(idempotency_key, &draft.request)? {
+            return Ok(Launched::Already(earlier));
+        }
+        if let Some(repeat) = launch::repeat_of_new(&self.context, &draft)? {
+            bail!(repeat);
+        }
+        let id = &format!("weir-replay-{}", uuid::Uuid::new_v4());
+        let Draft { request, range, plan, .. } = &draft;
+        self.change_state(id, |tx| {
+            ensure!(replays::count(tx, ReplayState::Queued)? < QUEUED_MAX, Refusal::QueueFull(QUEUED_MAX));
+            let job = NewJob {
+                id,
+                request,
+                credentials: draft.credentials.as_ref(),
+                idempotency_key,
+                range,
+                plan,
+                destinations: plan.outlets.iter().map(|outlet| outlet.topic.name.as_str()).collect(),
+                partitioning: plan.outlets.first().map(|outlet| outlet.partitioning),
+            };
+            replays::queue(tx, job, Time::now())
+        })
+        .map(Launched::New)
     }
 
-    pub fn find(&self, id: &str) -> Result<Option<Replay>> {
-        Ok(self.context.store.read(|tx| replays::find(tx, id))?.map(|replay| self.with_activity(replay)))
+    fn launched_with(&self, key: Option<&str>, request: &Request) -> Result<Option<Replay>> {
+        let Some(earlier) =
+            self.context.store.read(|tx| key.map_or(Ok(None), |key| replays::with_key(tx, key)))?
+        else {
+            return Ok(None);
+        };
+        let (request, _) = launch::tidied(request.clone());
+        ensure!(earlier.request == request, Refusal::KeyReused { earlier: earlier.replay_group_id });
+        Ok(Some(self.with_activity(earlier)))
     }
 
-    pub fn newest(&self, most: u32) -> Result<Vec<Replay>> {
-        let newest = self.context.store.read(|tx| replays::newest(tx, most))?;
+    /// `name`, here and below, is the job's id or its number.
+    pub fn detail(&self, name: &str) -> Result<ReplayDetail> {
+        self.context.store.read(|tx| {
+            let replay = self.with_activity(find(tx, name)?);
+            let id = &replay.replay_group_id;
+            let (partitions, history) =
+                (progress::partitions(tx, id, Round::FIRST)?, progress::history(tx, id)?);
+            Ok(ReplayDetail { replay, partitions, history })
+        })
+    }
+
+    pub fn newest(&self, before: i64, most: u32) -> Result<Vec<Replay>> {
+        let newest = self.context.store.read(|tx| replays::newest(tx, before, most))?;
         Ok(newest.into_iter().map(|replay| self.with_activity(replay)).collect())
     }
 
-    /// Once this returns, the job records nothing more. One that is over already stays as it ended.
-    pub fn cancel(&self, id: &str) -> Result<Option<Replay>> {
-        finish(&self.context, id, ReplayState::Cancelled, None)?;
-        if let Some(activity) = self.active.lock().get(id) {
-            activity.stop.cancel();
+    pub fn failures(&self, name: &str, most: u32) -> Result<Vec<Failure>> {
+        self.context.store.read(|tx| progress::failures(tx, &find(tx, name)?.replay_group_id, most))
+    }
+
+    pub fn differences(&self, name: &str, after: u64, most: u32) -> Result<Vec<Difference>> {
+        self.context.store.read(|tx| audits::differences(tx, &find(tx, name)?.replay_group_id, after, most))
+    }
+
+    pub fn change(&self, name: &str, mut change: Change) -> Result<Replay> {
+        if let Some(Some(yield_to)) = &mut change.yield_to {
+            yield_to.group = launch::group_name("yieldTo.group", &yield_to.group)?.into();
         }
-        self.find(id)
+        self.change_state(name, |tx| {
+            let job = find(tx, name)?;
+            // A failed job keeps its pace for a retry.
+            ensure!(
+                !job.status.is_over() || job.status == ReplayState::Failed,
+                Refusal::state(&job, "changed")
+            );
+            replays::change(tx, &job.replay_group_id, &change)
+        })
+    }
+
+    pub fn pause(&self, name: &str) -> Result<Replay> {
+        self.stop(name, |job| match job.status.is_over() {
+            true => Err(Refusal::state(job, "paused")),
+            false => Ok(Some(ReplayState::Paused)),
+        })
+    }
+
+    /// One that is over already stays as it ended.
+    pub fn cancel(&self, name: &str) -> Result<Replay> {
+        self.stop(name, |job| Ok((!job.status.is_over()).then_some(ReplayState::Cancelled)))
+    }
+
+    /// Unless the answer says `stopping`, the job has sent all that it will and its counts say so.
+    fn stop(
+        &self,
+        name: &str,
+        state: impl Fn(&Replay) -> Result<Option<ReplayState>, Refusal>,
+    ) -> Result<Replay> {
+        let mut job = self.change_state(name, |tx| {
+            let job = find(tx, name)?;
+            state(&job)?.map_or(Ok(()), |state| {
+                replays::set_state(tx, &job.replay_group_id, state, None, Time::now())
+            })
+        })?;
+        let (store, started, mut seen) = (&self.context.store, Instant::now(), Commits::default());
+        while job.stopping && started.elapsed() < SETTLE_WITHIN {
+            store.await_commit(&mut seen, Duration::from_millis(100));
+            job = self.with_activity(store.read(|tx| find(tx, name))?);
+        }
+        Ok(job)
+    }
+
+    pub fn resume(&self, name: &str) -> Result<Replay> {
+        self.change_state(name, |tx| {
+            let job = find(tx, name)?;
+            ensure!(!job.status.is_over(), Refusal::state(&job, "resumed"));
+            match job.status {
+                ReplayState::Paused => {
+                    replays::set_state(tx, &job.replay_group_id, ReplayState::Queued, None, Time::now())
+                }
+                _ => Ok(()),
+            }
+        })
+    }
+
+    /// Has a failed job send its refused records again, and then whatever is left of its range.
+    pub fn retry(&self, name: &str, retry: Retry) -> Result<Replay> {
+        let Context { kafka, store, .. } = &self.context;
+        let _turn = self.launching.lock();
+        let job = store.read(|tx| find(tx, name))?;
+        ensure!(job.status == ReplayState::Failed && job.is_settled(), Refusal::state(&job, "retried"));
+        match (&job.request.target, &retry.auth) {
+            (Target::Audit { .. }, _) => {
+                bail!(Refusal::State("an audit is not retried; start another".into()))
+            }
+            (Target::Http { .. }, Some(auth)) => _ = target::credential_header("auth", auth)?,
+            (_, Some(_)) => bail!(Refusal::invalid("auth", "only an HTTP target takes credentials")),
+            (_, None) => {}
+        }
+        if !retry.allow_duplicates
+            && let Some(repeat) = launch::repeat_of_retry(&self.context, &job)?
+        {
+            bail!(repeat);
+        }
+        let (id, held_from) = (&job.replay_group_id, kafka.offsets(&kafka.topic(&job.topic)?, Edge::Start)?);
+        self.change_state(id, |tx| {
+            retry.auth.iter().try_for_each(|auth| replays::set_credentials(tx, id, Some(auth)))?;
+            progress::open_round(tx, id, &held_from)?;
+            replays::set_state(tx, id, ReplayState::Queued, None, Time::now())
+        })
+    }
+
+    /// Makes a change, fills any place that it has freed, and returns the job as it then is.
+    fn change_state(&self, name: &str, change: impl FnOnce(&Tx<'_>) -> Result<()>) -> Result<Replay> {
+        let job = self.context.store.write(|tx| {
+            change(tx)?;
+            replays::admit(tx, self.policy.running_max)?;
+            find(tx, name)
+        });
+        job.map(|job| self.with_activity(job))
     }
 
     fn with_activity(&self, mut replay: Replay) -> Replay {
-        if replay.status == ReplayState::Running {
-            let active = self.active.lock();
-            replay.waiting_for =
-                active.get(&replay.replay_group_id).and_then(|activity| activity.waiting_for.get());
+        if let Some(activity) = self.active.lock().get(&replay.replay_group_id) {
+            activity.describe(&mut replay);
         }
         replay
     }
 
-    /// Gives a thread to every running job, those of an earlier process too, until the stop.
+    /// Gives a thread to every job that needs one, those of an earlier process too, until the stop.
     pub fn run(&self) {
+        let Self { context, policy, .. } = self;
+        let (trouble, mut seen) = (Trouble::default(), Commits::default());
+        // The last process may have allowed fewer to run.
+        let _ = context.persist("starting replays", &trouble, || {
+            context.store.write(|tx| replays::admit(tx, policy.running_max))
+        });
         thread::scope(|scope| {
-            let (trouble, mut seen) = (Trouble::default(), Commits::default());
-            let running = || self.context.store.read(replays::running);
-            while let Ok(Some(jobs)) = self.context.persist("starting replays", &trouble, running) {
-                for id in jobs.into_iter().map(|job| job.replay_group_id) {
+            while let Ok(Some(busy)) =
+                context.persist("starting replays", &trouble, || context.store.read(replays::busy))
+            {
+                for id in busy {
                     let mut active = self.active.lock();
                     if active.contains_key(&id) {
                         continue;
                     }
-                    let context = self.context.child();
-                    let activity =
-                        Arc::new(Activity { stop: context.stop.clone(), waiting_for: Trouble::default() });
-                    active.insert(id.clone(), activity.clone());
+                    let activity = active.entry(id.clone()).or_default().clone();
                     spawn_scoped(scope, "replay", move || {
-                        job::run(&context, &id, &activity.waiting_for);
+                        Job { context, policy, id: &id, activity: &activity }.run();
                         self.active.lock().remove(&id);
                     });
                 }
-                self.context.sleep(Duration::from_millis(20));
-                self.context.store.await_commit(&mut seen, Duration::from_millis(250));
+                context.sleep(Duration::from_millis(10));
+                context.store.await_commit(&mut seen, Duration::from_millis(250));
             }
         });
     }
 }
 
-fn finish(context: &Context, id: &str, state: ReplayState, error: Option<&str>) -> Result<()> {
-    context.store.write(|tx| {
-        replays::finish(tx, id, state, error, Time::now())?;
-        replays::admit(tx, RUNNING_MAX)
-    })
+fn find(tx: &Tx<'_>, name: &str) -> Result<Replay> {
+    Ok(replays::find(tx, name)?.ok_or(Refusal::NoSuchReplay)?)
 }

@@ -10,6 +10,7 @@ mod tx;
 mod values;
 
 use std::fs::{File, TryLockError};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -19,7 +20,7 @@ use rusqlite::{Connection, TransactionBehavior};
 pub use tx::Tx;
 
 /// A database at format version N has had the first N of these. A released one never changes.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 
 /// How long to wait for another program's lock before calling the database unavailable.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
@@ -51,6 +52,8 @@ impl Store {
                 Err(TryLockError::WouldBlock) => bail!("another Weir is using it"),
                 locked => locked?,
             }
+            // It may come to hold a replay's credentials. SQLite gives its other files the same mode.
+            File::options().create(true).append(true).mode(0o600).open(path)?;
             let mut writer = connect(path)?;
             writer.pragma_update(None, "journal_mode", "WAL")?;
             // A commit that was lost with the power could already have been published.
@@ -205,6 +208,24 @@ mod tests {
         assert!(refusal(&path).ends_with("another Weir is using it"));
         drop(store);
         assert_eq!(Store::open(&path).unwrap().installation().unwrap(), id);
+    }
+
+    #[test]
+    fn a_replay_of_format_1_goes_on_where_it_was() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("weir.db");
+        let job = "INSERT INTO weir_replay VALUES (7, 'old', 'order_queue', 'id', 900, 50, 'RUNNING', 40, 3, 1, 100, 60, 5, NULL, NULL);
+                   INSERT INTO weir_replay_partition VALUES ('old', 2, 40, 100); PRAGMA user_version = 1;";
+        Connection::open(&path).unwrap().execute_batch(&format!("{}{job}", MIGRATIONS[0])).unwrap();
+
+        let store = Store::open(&path).unwrap();
+        let job = store.read(|tx| replays::find(tx, "7")).unwrap().unwrap();
+        let request = r#"{"topic":"order_queue","maxRecords":900,"rate":50,"target":{"kind":"orders"}}"#;
+        assert_eq!(job.request, serde_json::from_str(request).unwrap());
+        assert_eq!((job.processed_records, job.recorded_orders, job.remaining_offsets), (40, 3, 60));
+        assert_eq!(store.read(replays::busy).unwrap(), ["old"]);
+        let (progress, left) = store.read(|tx| replays::progress::current(tx, "old")).unwrap();
+        assert_eq!((progress.counts.matched, left.offsets()), (40, 60));
     }
 
     #[test]

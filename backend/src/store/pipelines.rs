@@ -1,10 +1,13 @@
 //! What is kept about a pipeline, apart from its results and its offsets.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use weir_shared::pipeline::{Definition, Reject};
 
 use super::Tx;
+use crate::kafka::Offsets;
 use crate::record::{Offset, Partition, Time};
 
 /// The newest rejects that are kept for each pipeline. Their count is exact however many there are.
@@ -83,6 +86,24 @@ pub fn note_first_offset(
 ) -> Result<()> {
     let sql = "INSERT INTO weir_window_offset VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
     tx.execute(sql, (id, window, partition, offset)).map(drop)
+}
+
+/// In each partition that has any, the first record of the windows that start in the range.
+pub fn first_offsets(tx: &Tx<'_>, id: &str, starts: Range<Time>) -> Result<Offsets> {
+    let sql = "SELECT kafka_partition, min(first_offset) FROM weir_window_offset
+               WHERE pipeline = ? AND window_start >= ? AND window_start < ? GROUP BY kafka_partition";
+    Ok(tx.all(sql, (id, starts.start, starts.end), |row| row.try_into())?.into_iter().collect())
+}
+
+/// Without a key, it is the window's totals that are gone.
+pub fn note_removal(tx: &Tx<'_>, id: &str, version: Version, window: Time, key: Option<&str>) -> Result<()> {
+    tx.execute("INSERT INTO weir_removed VALUES (?, ?, ?, ?)", (id, version, window, key)).map(drop)
+}
+
+/// The window and key of each row that has been removed since `version`, in the order of removal.
+pub fn removals(tx: &Tx<'_>, id: &str, version: Version) -> Result<Vec<(Time, Option<String>)>> {
+    let sql = "SELECT window_start, row_key FROM weir_removed WHERE pipeline = ? AND version > ? ORDER BY version, rowid";
+    tx.all(sql, (id, version), |row| row.try_into())
 }
 
 pub fn add_rejects<'a>(

@@ -2,9 +2,12 @@
 
 use compact_str::ToCompactString;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::orders::OrderId;
 use super::pipelines::Version;
+use super::replays::progress::Round;
 use crate::kafka::TopicId;
 use crate::record::{Decimal, Offset, Partition, Time};
 
@@ -24,7 +27,7 @@ macro_rules! stored_as_inner {
     )*};
 }
 
-stored_as_inner!(Offset, OrderId, Partition, Time, TopicId, Version);
+stored_as_inner!(Offset, OrderId, Partition, Round, Time, TopicId, Version);
 
 impl ToSql for Decimal {
     fn to_sql(&self, parameter: Assign) -> rusqlite::Result<()> {
@@ -50,5 +53,22 @@ impl ToSql for Readable {
 impl FromSql for Readable {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         Time::parse(value.as_bytes()?).map(Self).map_err(FromSqlError::other)
+    }
+}
+
+/// A value that is kept as JSON. SQL's null is read as JSON's.
+pub(super) struct Json<T>(pub T);
+
+impl<T: Serialize> ToSql for Json<T> {
+    fn to_sql(&self, parameter: Assign) -> rusqlite::Result<()> {
+        let text = serde_json::to_string(&self.0)
+            .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
+        text.to_sql(parameter)
+    }
+}
+
+impl<T: DeserializeOwned> FromSql for Json<T> {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        serde_json::from_str(value.as_str_or_null()?.unwrap_or("null")).map(Self).map_err(FromSqlError::other)
     }
 }

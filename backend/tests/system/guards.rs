@@ -29,7 +29,7 @@ fn other_sites_can_neither_change_nor_watch() {
     assert_eq!(status("GET", "/api/health", ("host", "LOCALHOST:8082")), 200);
     assert!(Viewer::connect(&weir, &[("origin", &own)]).is_ok());
     assert_eq!(
-        weir.try_request("PATCH", "/api/orders/generator", &[], &" ".repeat(70_000)).unwrap().problem().0,
+        weir.try_request("PATCH", "/api/orders/generator", &[], &" ".repeat(263_000)).unwrap().problem().0,
         413
     );
 }

@@ -4,6 +4,7 @@
 //! so nothing is measured and nothing is distorted.
 
 mod geometry;
+mod rate;
 mod viewport;
 
 use std::fmt::Write as _;
@@ -12,6 +13,7 @@ use geometry::{Axis, Frame};
 use leptos::ev::{KeyboardEvent, PointerEvent};
 use leptos::html::Div;
 use leptos::prelude::*;
+pub use rate::RateChart;
 pub use viewport::{RangePicker, Viewport};
 use weir_shared::pipeline::Window;
 

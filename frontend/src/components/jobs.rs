@@ -75,7 +75,7 @@ fn Job(
     let (live, commands): (Live, Commands) = (expect_context(), expect_context());
     let throttle =
         live.part(move |board| board.orders.as_ref().map_or(Throttle { running: false, rate: None }, pick));
-    let change = move |change| commands.throttle(&format!("/api/orders/{id}"), change);
+    let change = move |change| commands.patch(&format!("/api/orders/{id}"), change);
     let set_rate = move |rate| change(ThrottleChange { rate: Some(rate), running: None });
     let toggle = move |_| change(ThrottleChange { running: Some(!throttle.get().running), rate: None });
     let state = move || match throttle.get() {
@@ -98,7 +98,7 @@ fn Job(
     let typed = RwSignal::new(String::new());
     let submit = move |event: SubmitEvent| {
         event.prevent_default();
-        match format::parse_count(&typed.get()).and_then(|rate| NonZeroU32::new(rate.try_into().ok()?)) {
+        match format::parse_count(&typed.get()).and_then(|rate| NonZeroU32::try_from(rate).ok()) {
             None => commands
                 .show(Notice::Failed("The rate is a whole number of orders a second, such as 250.".into())),
             rate => {

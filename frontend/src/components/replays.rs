@@ -1,17 +1,25 @@
-//! Starting a replay, and watching each one run.
+//! Replaying the order topic to its processor, and watching each such replay run.
 
 use leptos::ev::SubmitEvent;
 use leptos::prelude::*;
-use weir_shared::replay::{Replay, ReplayState};
+use weir_shared::replay::{Replay, Target};
 
 use crate::api::{Commands, Notice};
 use crate::format;
 use crate::live::Live;
+use crate::replay;
 
 #[component]
 pub fn Replays() -> impl IntoView {
     let (live, commands): (Live, Commands) = (expect_context(), expect_context());
-    let replays = live.part(|board| board.replays.clone());
+    let replays = live.part(|board| {
+        board
+            .replays
+            .iter()
+            .filter(|replay| replay.request.target == Target::Orders {})
+            .cloned()
+            .collect::<Vec<_>>()
+    });
     let (most, pace) = (RwSignal::new(String::new()), RwSignal::new("rate=20000".to_owned()));
     let start = move |event: SubmitEvent| {
         event.prevent_default();
@@ -77,30 +85,14 @@ fn ReplayRow(replay: Memo<Replay>) -> impl IntoView {
     let (live, commands): (Live, Commands) = (expect_context(), expect_context());
     let Replay { number, replay_group_id: id, started_at, .. } = replay.get_untracked();
     let (cancel, locked) = (StoredValue::new(format!("/api/replays/{id}/cancel")), live.locked());
-    let state = Memo::new(move |_| match replay.read().status {
-        ReplayState::Queued => ("queued", "Queued".to_owned()),
-        ReplayState::Running => ("running", format!("{}%", (replay.read().progress() * 100.0) as u8)),
-        ReplayState::Completed => ("completed", "Completed".to_owned()),
-        ReplayState::Cancelled => ("cancelled", "Cancelled".to_owned()),
-        ReplayState::Failed => ("failed", "Failed".to_owned()),
-    });
-    let counts = move || {
-        let Replay { processed_records, recorded_orders, unreadable_records, .. } = *replay.read();
-        let skipped = (unreadable_records > 0)
-            .then(|| format!(" · {} not orders", format::grouped(unreadable_records)));
-        let (read, recovered) = (format::grouped(processed_records), format::grouped(recorded_orders));
-        format!("{read} read · {recovered} recovered{}", skipped.unwrap_or_default())
-    };
-    let note = move || {
-        let replay = replay.read();
-        replay.last_error.clone().or(replay.waiting_for.as_ref().map(|cause| format!("Waiting: {cause}")))
-    };
     view! {
-        <li class=move || state.read().0>
+        <li class=move || replay.read().status.word()>
             <div>
-                <strong title=id>{format!("#{number}")}</strong>
+                <a href=replay::address(number) title=id>
+                    {format!("#{number}")}
+                </a>
                 <span class="muted">{format::clock(started_at.as_second())}</span>
-                <span class="state">{move || state.get().1}</span>
+                <span class="state">{move || replay::state(&replay.read())}</span>
                 <Show when=move || !replay.read().status.is_over()>
                     <button
                         class="quiet"
@@ -112,8 +104,8 @@ fn ReplayRow(replay: Memo<Replay>) -> impl IntoView {
                 </Show>
             </div>
             <progress aria-label=format!("Replay {number}") value=move || replay.read().progress()></progress>
-            <p class="muted">{counts}</p>
-            {move || note().map(|note| view! { <p class="note sentence">{note}</p> })}
+            <p class="muted">{move || replay.read().outcome()}</p>
+            {move || replay::note(&replay.read()).map(|note| view! { <p class="note sentence">{note}</p> })}
         </li>
     }
 }

@@ -1,9 +1,18 @@
 //! The frame around every page, and the pages in it.
 
+mod new_replay;
 mod overview;
+mod replay;
+mod replays;
 
 use leptos::prelude::*;
+use leptos_router::components::{A, Route, Router, Routes};
+use leptos_router::path;
+use new_replay::NewReplay;
 use overview::Overview;
+use replay::ReplayPage;
+use replays::ReplayList;
+use weir_shared::replay::ReplayState;
 
 use crate::api::{Commands, Notice};
 use crate::components::ThemeToggle;
@@ -12,11 +21,22 @@ use crate::live::{Link, Live};
 
 #[component]
 pub fn Shell() -> impl IntoView {
+    view! {
+        <Router base="/ui">
+            <Frame />
+        </Router>
+    }
+}
+
+#[component]
+fn Frame() -> impl IntoView {
     let (live, commands) = (Live::connect(), Commands::default());
     provide_context(live);
     provide_context(commands);
     let (faults, read_only) =
         (live.part(|board| board.health.faults.clone()), live.part(|board| board.read_only));
+    let running = live
+        .part(|board| board.replays.iter().filter(|replay| replay.status == ReplayState::Running).count());
     let has_board = Memo::new(move |_| matches!(live.link.get(), Link::Live | Link::Stale(_)));
     let pill = move || match live.link.get() {
         Link::Connecting => ("pill", "Connecting"),
@@ -48,6 +68,24 @@ pub fn Shell() -> impl IntoView {
                 <path d="M6 16h4c6 0 4 7 10 7h6" opacity=".7" />
             </svg>
             <h1>"Weir"</h1>
+            <nav aria-label="Pages">
+                <A href="/ui/" exact=true>
+                    "Overview"
+                </A>
+                <A href="/ui/replays">
+                    "Replays"
+                    {move || {
+                        (running.get() > 0)
+                            .then(|| {
+                                view! {
+                                    <span class="badge" title="Running">
+                                        {running.get()}
+                                    </span>
+                                }
+                            })
+                    }}
+                </A>
+            </nav>
             <Show when=move || read_only.get()>
                 <span class="pill">"Read-only"</span>
             </Show>
@@ -66,7 +104,12 @@ pub fn Shell() -> impl IntoView {
                 </For>
             </div>
             <Show when=move || has_board.get() fallback=move || view! { <Waiting live /> }>
-                <Overview />
+                <Routes fallback=Overview>
+                    <Route path=path!("") view=Overview />
+                    <Route path=path!("replays") view=ReplayList />
+                    <Route path=path!("replays/new") view=NewReplay />
+                    <Route path=path!("replays/:id") view=ReplayPage />
+                </Routes>
             </Show>
         </main>
         <div class="notices" role="status">

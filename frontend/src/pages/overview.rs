@@ -8,6 +8,7 @@ use crate::chart::{Chart, RangePicker, Series, Viewport};
 use crate::components::{Generator, KeyLookup, OrderFlow, Processor, Rejects, Replays, Subject, TopKeys};
 use crate::format;
 use crate::live::Live;
+use crate::replay::{AuditButton, AuditCard};
 
 const EXAMPLE: &str = "[[pipeline]]\nname = \"payments\"\ntopic = \"payments\"\nkey = \"customerId\"\nmeasures = { total = \"sum(amount)\" }";
 
@@ -67,6 +68,7 @@ fn PipelinePage(definition: Definition, step: i64, scenario: bool) -> impl IntoV
     let subject = Subject::new(&definition, step, scenario);
     let viewport = Viewport::new(live, subject.pipeline, step);
     let status = subject.part(live, |board| board.status.clone());
+    let audit = RwSignal::new(None);
     let words = subject.words.get_value();
     let chart = |title: &str, series, time_ticks| {
         view! { <Chart title=format!("{title} per {}", words.window) series viewport time_ticks /> }
@@ -109,8 +111,10 @@ fn PipelinePage(definition: Definition, step: i64, scenario: bool) -> impl IntoV
                         <li>"UTC"</li>
                     </ul>
                     <RangePicker viewport />
+                    <AuditButton subject viewport audit />
                 </div>
                 {chart(&words.records, Series::Count, 6)}
+                <AuditCard audit />
                 <div class="pair">
                     {measures.collect_view()} {has_key.then(|| chart(&words.keys, Series::Keys, 4))}
                 </div>

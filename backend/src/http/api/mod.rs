@@ -12,13 +12,17 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, patch, post};
 use axum::{Json, Router};
 use serde::Serialize;
-use weir_shared::{Health, Problem};
+use weir_shared::{Health, Problem, Topic, Topics};
 
-use super::{Failure, Server, State, problem};
+use super::{Failure, Server, State, blocking, problem};
+
+/// A question, though its body makes it a `POST`.
+pub const PREVIEW: &str = "/api/replays/preview";
 
 pub fn routes() -> Router<Arc<Server>> {
     Router::new()
         .route("/api/health", get(health))
+        .route("/api/topics", get(topics))
         .route("/api/pipelines", get(pipelines::list))
         .route("/api/pipelines/{name}", get(pipelines::status))
         .route("/api/pipelines/{name}/windows", get(pipelines::windows))
@@ -34,9 +38,22 @@ pub fn routes() -> Router<Arc<Server>> {
         .route("/orders/produce/{count}", post(orders::produce))
         .route("/replays/from-beginning", post(replays::from_beginning))
         .route("/replays", get(replays::list))
-        .route("/api/replays", get(replays::list))
-        .route("/api/replays/{id}", get(replays::status))
+        .route("/api/replays", get(replays::list).post(replays::create))
+        .route(PREVIEW, post(replays::preview))
+        .route("/api/replays/{id}", get(replays::status).patch(replays::change))
+        .route("/api/replays/{id}/failures", get(replays::failures))
+        .route("/api/replays/{id}/differences", get(replays::differences))
+        .route("/api/replays/{id}/pause", post(replays::pause))
+        .route("/api/replays/{id}/resume", post(replays::resume))
         .route("/api/replays/{id}/cancel", post(replays::cancel))
+        .route("/api/replays/{id}/retry", post(replays::retry))
+}
+
+async fn topics(server: State) -> Result<Json<Topics>, Failure> {
+    let topics = blocking(move || Ok(server.app.context.kafka.topics()?)).await?;
+    Ok(Json(Topics {
+        topics: topics.into_iter().map(|(name, partitions)| Topic { name, partitions }).collect(),
+    }))
 }
 
 async fn health(server: State) -> Response {

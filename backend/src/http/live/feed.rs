@@ -53,16 +53,11 @@ impl Server {
         for (name, pipeline) in &self.app.pipelines {
             let _ = self.refresh_pipeline(pipeline, seen.entry(name.clone()).or_default());
         }
-        if let Some(orders) = &self.app.orders {
-            let replays =
-                self.app.replays.newest(REPLAYS_KEPT as u32).into_iter().flatten().map(Update::Replay);
-            orders
-                .status()
-                .map(Update::Orders)
-                .into_iter()
-                .chain(replays)
-                .for_each(|update| self.hub.push(update));
-        }
+        let orders = self.app.orders.iter().flat_map(|orders| orders.status()).map(Update::Orders);
+        let replays = self.app.replays.newest(i64::MAX, REPLAYS_KEPT as u32).into_iter().flatten();
+        orders
+            .chain(replays.map(|replay| Update::Replay(replay.into())))
+            .for_each(|update| self.hub.push(update));
     }
 
     fn refresh_pipeline(&self, pipeline: &Pipeline, seen: &mut Version) -> Result<()> {
@@ -71,7 +66,8 @@ impl Server {
         pipeline.query(|query| {
             let version = query.version()?;
             if version != *seen {
-                let windows = query.recent_windows(*seen, WINDOWS_KEPT, Time::now())?;
+                let mut windows = query.removed_windows(*seen)?;
+                windows.extend(query.recent_windows(*seen, WINDOWS_KEPT, Time::now())?);
                 self.hub.push(Update::Windows { pipeline: name(), windows });
                 self.hub.push(Update::Rejects { pipeline: name(), rejects: query.rejects(REJECTS_SHOWN)? });
                 *seen = version;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use compact_str::CompactString;
 use rusqlite::{Row, Statement};
 
-use super::{Layout, TallyColumns, listed, quoted};
+use super::{Layout, TallyColumns, Texts, as_text, listed, quoted, read_texts};
 use crate::record::{Aggregate, Tally};
 use crate::store::Tx;
 use crate::store::pipelines::Version;
@@ -44,6 +44,9 @@ pub struct KeyedTable {
     update: String,
     scan: String,
     rank: String,
+    stored: String,
+    delete: String,
+    first_label: String,
 }
 
 impl KeyedTable {
@@ -85,6 +88,12 @@ impl KeyedTable {
             rank: format!(
                 "SELECT {key} FROM {table} WHERE {window} BETWEEN ? AND ? GROUP BY {key} ORDER BY {size} DESC, {key} LIMIT ?"
             ),
+            stored: format!(
+                "SELECT {key}, {} FROM {table} WHERE {window} = ? AND ({key}) >= ({key_marks}) ORDER BY {key} LIMIT ?",
+                listed(&tally.names, as_text)
+            ),
+            delete: format!("DELETE FROM {table} WHERE {one_row}"),
+            first_label: format!("SELECT min({window}) FROM {table} WHERE {window} >= ?"),
             parts: key_columns.len(),
             tally,
         }
@@ -156,6 +165,32 @@ impl KeyedTable {
             }
         }
         Ok(())
+    }
+
+    /// Up to `most` of a window's rows as they stand, in key order and starting at `from`.
+    pub fn stored(
+        &self,
+        tx: &Tx<'_>,
+        label: &str,
+        from: &str,
+        most: usize,
+    ) -> Result<Vec<(CompactString, Texts)>> {
+        let mut stored = tx.0.prepare_cached(&self.stored)?;
+        self.bind_row(&mut stored, 1, label, from)?;
+        stored.raw_bind_parameter(self.parts + 2, most)?;
+        let rows = stored.raw_query().mapped(|row| Ok((self.read_key(row)?, read_texts(row, self.parts)?)));
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+
+    pub fn delete(&self, tx: &Tx<'_>, label: &str, key: &str) -> Result<()> {
+        let mut delete = tx.0.prepare_cached(&self.delete)?;
+        self.bind_row(&mut delete, 1, label, key)?;
+        Ok(delete.raw_execute().map(drop)?)
+    }
+
+    /// Of the first window from this one on that has rows.
+    pub fn first_label(&self, tx: &Tx<'_>, from: &str) -> Result<Option<String>> {
+        tx.one(&self.first_label, [from], |row| row.get(0))
     }
 
     /// The keys that are largest over the windows from `first` to `last`, as far as floating point can tell.

@@ -7,12 +7,14 @@ mod keyed;
 mod totals;
 
 use anyhow::Result;
+use compact_str::{CompactString, ToCompactString};
 pub use keyed::{KeyedTable, join_key, split_key};
 use rusqlite::{Row, Statement};
+use smallvec::SmallVec;
 pub use totals::{TotalsTable, WindowRow};
 
 use super::Tx;
-use crate::record::{Aggregate, Tally};
+use crate::record::{Aggregate, Decimal, Tally};
 
 /// The names in a pipeline's tables. Each has been checked to be a plain identifier.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,9 +31,14 @@ pub struct Layout {
     pub aggregates: Vec<Aggregate>,
 }
 
+/// A row's values as they stand, in the order of [`Tables::columns`]. Edited by hand, they need not be numbers.
+pub type Texts = SmallVec<[CompactString; 3]>;
+
 pub struct Tables {
     pub totals: TotalsTable,
     pub keyed: Option<KeyedTable>,
+    tally: TallyColumns,
+    keys: String,
 }
 
 impl Tables {
@@ -39,7 +46,20 @@ impl Tables {
         Self {
             totals: TotalsTable::new(layout),
             keyed: (!layout.key.is_empty()).then(|| KeyedTable::new(layout)),
+            tally: TallyColumns::new(layout),
+            keys: layout.keys.clone(),
         }
+    }
+
+    /// The columns that hold results. Only the totals have the last one.
+    pub fn columns(&self) -> impl Iterator<Item = &str> {
+        self.tally.names.iter().map(|name| name.trim_matches('"')).chain([self.keys.as_str()])
+    }
+
+    /// What a keyed row with this tally holds.
+    pub fn texts(&self, tally: &Tally) -> Texts {
+        let values = self.tally.values(tally).map(|value| value.to_compact_string());
+        [tally.count.to_compact_string()].into_iter().chain(values).collect()
     }
 
     pub fn create(&self, tx: &Tx<'_>) -> Result<()> {
@@ -59,6 +79,17 @@ fn quoted(name: &str) -> String {
 /// `first, second, …`, each column put through `each`.
 fn listed(columns: &[String], each: impl Fn(&str) -> String) -> String {
     columns.iter().map(|column| each(column)).collect::<Vec<_>>().join(", ")
+}
+
+fn as_text(column: &str) -> String {
+    format!("CAST({column} AS TEXT)")
+}
+
+/// The row from column `first` on.
+fn read_texts(row: &Row<'_>, first: usize) -> rusqlite::Result<Texts> {
+    (first..row.as_ref().column_count())
+        .map(|column| Ok(CompactString::from_utf8_lossy(row.get_ref(column)?.as_bytes()?)))
+        .collect()
 }
 
 /// The columns that hold a [`Tally`]: the count, each measure as people read it, and the sum behind each mean.
@@ -85,18 +116,22 @@ impl TallyColumns {
         })
     }
 
+    /// What follows the count.
+    fn values(&self, tally: &Tally) -> impl Iterator<Item = Decimal> {
+        tally.values.iter().zip(&self.aggregates).flat_map(|(&kept, &aggregate)| {
+            [aggregate.result(kept, tally.count)]
+                .into_iter()
+                .chain((aggregate == Aggregate::Avg).then_some(kept))
+        })
+    }
+
     /// Binds from parameter `first` on, and returns the next free parameter.
     fn bind(&self, statement: &mut Statement<'_>, first: usize, tally: &Tally) -> rusqlite::Result<usize> {
         statement.raw_bind_parameter(first, tally.count)?;
-        let mut next = first + 1;
-        for (&kept, &aggregate) in tally.values.iter().zip(&self.aggregates) {
-            let sum = (aggregate == Aggregate::Avg).then_some(kept);
-            for value in [aggregate.result(kept, tally.count)].into_iter().chain(sum) {
-                statement.raw_bind_parameter(next, value)?;
-                next += 1;
-            }
-        }
-        Ok(next)
+        self.values(tally)
+            .zip(first + 1..)
+            .try_for_each(|(value, index)| statement.raw_bind_parameter(index, value))?;
+        Ok(first + self.names.len())
     }
 
     fn read(&self, row: &Row<'_>, first: usize) -> rusqlite::Result<Tally> {

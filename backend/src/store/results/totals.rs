@@ -5,7 +5,7 @@ use std::ops::Range;
 use anyhow::Result;
 use rusqlite::{Params, Row};
 
-use super::{Layout, TallyColumns, listed, quoted};
+use super::{Layout, TallyColumns, Texts, as_text, listed, quoted, read_texts};
 use crate::record::{Tally, Time};
 use crate::store::Tx;
 use crate::store::pipelines::Version;
@@ -24,12 +24,21 @@ pub struct WindowRow {
     pub closed: Option<Version>,
 }
 
+/// A window as it stands, whatever has been done to its results.
+pub struct StoredWindow {
+    pub texts: Texts,
+    pub late: u64,
+    pub version: Version,
+    pub closed: Option<Version>,
+}
+
 pub struct TotalsTable {
     table: String,
     tally: TallyColumns,
     create: String,
     select: String,
     put: String,
+    stored: String,
 }
 
 impl TotalsTable {
@@ -54,6 +63,11 @@ impl TotalsTable {
             select: format!("SELECT {names} FROM {table}"),
             put: format!(
                 "INSERT INTO {table} ({names}) VALUES ({marks}) ON CONFLICT (weir_start) DO UPDATE SET {updates}"
+            ),
+            stored: format!(
+                "SELECT weir_late, weir_version, weir_closed, {}, {} FROM {table} WHERE weir_start = ?",
+                listed(&tally.names, as_text),
+                as_text(&keys)
             ),
             create,
             table,
@@ -93,6 +107,27 @@ impl TotalsTable {
 
     pub fn get(&self, tx: &Tx<'_>, start: Time) -> Result<Option<WindowRow>> {
         Ok(self.select(tx, "weir_start = ?", [start])?.pop())
+    }
+
+    pub fn stored(&self, tx: &Tx<'_>, start: Time) -> Result<Option<StoredWindow>> {
+        tx.maybe(&self.stored, [start], |row| {
+            Ok(StoredWindow {
+                late: row.get(0)?,
+                version: row.get(1)?,
+                closed: row.get(2)?,
+                texts: read_texts(row, 3)?,
+            })
+        })
+    }
+
+    pub fn delete(&self, tx: &Tx<'_>, start: Time) -> Result<()> {
+        tx.execute(&format!("DELETE FROM {} WHERE weir_start = ?", self.table), [start]).map(drop)
+    }
+
+    pub fn first_start(&self, tx: &Tx<'_>, from: Time) -> Result<Option<Time>> {
+        tx.one(&format!("SELECT min(weir_start) FROM {} WHERE weir_start >= ?", self.table), [from], |row| {
+            row.get(0)
+        })
     }
 
     /// The first `most` windows that start in the range.

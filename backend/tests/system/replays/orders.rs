@@ -1,4 +1,4 @@
-//! A replay touches nobody's offsets, has a fixed end, and never calls itself complete with records missing.
+//! Replays into the order processor.
 
 use std::collections::BTreeSet;
 
@@ -79,15 +79,10 @@ fn a_replay_waits_behind_an_open_transaction_and_ends_where_the_topic_did() {
 
     let replay: Replay = weir.post("/replays/from-beginning").ok();
     sender.orders(&orders(1000, 500, IN_2019..IN_2019 + 60));
-    let waits = |replay: Replay| {
-        replay
-            .waiting_for
-            .is_some_and(|cause| cause.contains("an open transaction in order_queue, partition 3"))
-    };
-    wait("the replay to say what it waits for", || waits(weir.replay(&replay)));
+    weir.await_waiting(&replay, "an open transaction in order_queue, partition 3");
     weir.kill();
     let weir = weir.started();
-    wait("the replay to resume", || waits(weir.replay(&replay)));
+    weir.await_waiting(&replay, "an open transaction in order_queue, partition 3");
 
     open.commit();
     let done = weir.finished(&replay);

@@ -1,0 +1,96 @@
+//! Calls to a server's `/api/replays`.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use reqwest::{Method, RequestBuilder, Url};
+use serde::de::DeserializeOwned;
+use weir_shared::Problem;
+use weir_shared::replay::{Replay, Request};
+
+const ANSWER_WITHIN: Duration = Duration::from_secs(90);
+const LAUNCH_RETRIED_FOR: Duration = Duration::from_secs(30);
+pub const RETRY_GAP: Duration = Duration::from_millis(500);
+
+/// Nothing has been done, and asking again would not help.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refused(pub String);
+
+pub fn parse_server(text: &str) -> Result<Url, &'static str> {
+    let text = text.trim();
+    let url = Url::parse(&if text.contains("://") { text.into() } else { format!("http://{text}") }).ok();
+    url.filter(|url| ["http", "https"].contains(&url.scheme()))
+        .ok_or("give a URL such as http://127.0.0.1:8082")
+}
+
+pub struct Client {
+    http: reqwest::Client,
+    server: Url,
+    token: Option<String>,
+}
+
+impl Client {
+    pub fn new(server: &Url, token: Option<String>) -> Result<Self> {
+        // The address in a browser's bar serves too.
+        let mut server = server.clone();
+        let root = server.path().split("/ui").next().unwrap_or_default().to_owned();
+        server.set_path(&root);
+        Ok(Self { http: crate::web::client(&server).timeout(ANSWER_WITHIN).build()?, server, token })
+    }
+
+    pub fn to(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        let mut url = self.server.clone();
+        url.path_segments_mut()
+            .expect("an http URL has a path")
+            .pop_if_empty()
+            .extend(["api", "replays"])
+            .extend(path);
+        self.token.iter().fold(self.http.request(method, url), RequestBuilder::bearer_auth)
+    }
+
+    pub async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        let origin = self.server.origin().ascii_serialization();
+        let reply = request
+            .send()
+            .await
+            .map_err(reqwest::Error::without_url)
+            .with_context(|| format!("cannot reach Weir at {origin}"))?;
+        let status = reply.status();
+        if status.is_success() {
+            return reply.json().await.with_context(|| format!("{origin} does not answer as Weir does"));
+        }
+        let detail = reply
+            .json::<Problem>()
+            .await
+            .map_or_else(|_| format!("{origin} answers {status}"), |problem| problem.detail);
+        let detail = detail
+            .replace("set allowDuplicates", "add --allow-duplicates")
+            .replace("set allowSourceTopic", "add --allow-source-topic");
+        bail!(if status.is_server_error() { anyhow!(detail) } else { Refused(detail).into() })
+    }
+
+    pub async fn status(&self, replay: &str) -> Result<Replay> {
+        self.call(self.to(Method::GET, &[replay])).await
+    }
+
+    /// If a request may have arrived and its answer is lost, it is made again under the same key.
+    pub async fn launch(&self, request: &Request, key: Option<&str>) -> Result<Replay> {
+        let key = key.map_or_else(|| uuid::Uuid::new_v4().to_string(), String::from);
+        let mut unsure_since = None::<Instant>;
+        loop {
+            let outcome =
+                self.call(self.to(Method::POST, &[]).header("idempotency-key", &key).json(request)).await;
+            match outcome.as_ref().err().and_then(|error| error.downcast_ref::<reqwest::Error>()) {
+                Some(error) if error.is_builder() => {
+                    bail!(Refused("--idempotency-key and --token must be plain ASCII".into()))
+                }
+                Some(error) if error.is_connect() && unsure_since.is_none() => return outcome,
+                Some(_) if unsure_since.get_or_insert_with(Instant::now).elapsed() < LAUNCH_RETRIED_FOR => {
+                    tokio::time::sleep(RETRY_GAP).await
+                }
+                _ => return outcome,
+            }
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! `weir replay`: a client of a running server.
+
+mod client;
+mod report;
+mod start;
+mod watch;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use client::Client;
+use reqwest::Method;
+use serde::Serialize;
+use start::Start;
+use weir_shared::replay::{Change, Preview, Replay, ReplayState, Retry};
+
+use super::values::Rate;
+
+const EXIT_STATUSES: &str = "Exit status:
+  0  Done; a replay that was waited for has completed
+  1  The replay has failed, or some of its records were refused
+  2  The arguments are wrong, or the server has refused the request
+  3  The replay was cancelled
+  4  The audit has found differences, and they are not repaired
+  5  The server, or its Kafka or database, cannot be reached; the replay may be running";
+
+/// What a script learns. `EXIT_STATUSES` has the meanings.
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    Refused = 2,
+    Cancelled = 3,
+    Differs = 4,
+    Unknown = 5,
+}
+
+#[derive(Args)]
+#[command(after_help = EXIT_STATUSES)]
+pub struct ReplayCommand {
+    #[command(subcommand)]
+    action: Action,
+    /// The running Weir
+    #[arg(long, global = true, env = "WEIR_SERVER", value_name = "URL", default_value = "http://127.0.0.1:8082", value_parser = client::parse_server)]
+    server: reqwest::Url,
+    /// Its --token
+    #[arg(long, global = true, env = "WEIR_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    /// Print the result as one JSON document
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Args)]
+struct Job {
+    /// The replay's number or id
+    replay: String,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Launch a replay, and wait for its end
+    #[command(after_help = EXIT_STATUSES)]
+    Start(Box<Start>),
+    /// List replays, newest first
+    List {
+        #[arg(long, default_value_t = 20)]
+        limit: u32,
+    },
+    /// Wait for a replay's end. Ctrl-C leaves it running
+    #[command(after_help = EXIT_STATUSES)]
+    Watch(Job),
+    /// Stop a replay until it is resumed
+    Pause(Job),
+    /// Have a paused replay go on
+    Resume(Job),
+    /// Stop a replay for good. What it has sent stays sent
+    Cancel(Job),
+    /// Change a replay's rate
+    Rate {
+        #[command(flatten)]
+        job: Job,
+        /// Records a second, or `unlimited`
+        rate: Rate,
+    },
+    /// Have a failed replay send its refused records and the rest of its range, and wait for its end
+    Retry {
+        #[command(flatten)]
+        job: Job,
+        #[command(flatten)]
+        credentials: start::Credentials,
+        /// Send them even if a later replay has
+        #[arg(long)]
+        allow_duplicates: bool,
+    },
+}
+
+impl ReplayCommand {
+    pub fn run(self) -> ExitCode {
+        let run = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(self.act());
+        let exit = run().unwrap_or_else(|error| {
+            eprintln!("weir: {error:#}");
+            if error.is::<client::Refused>() { Exit::Refused } else { Exit::Unknown }
+        });
+        ExitCode::from(exit as u8)
+    }
+
+    async fn act(&self) -> Result<Exit> {
+        let client = &Client::new(&self.server, self.token.clone())?;
+        let order = async |job: &Job, order: &str| {
+            client.call::<Replay>(client.to(Method::POST, &[&job.replay, order])).await
+        };
+        let replay = match &self.action {
+            Action::List { limit } => {
+                let replays: Vec<Replay> =
+                    client.call(client.to(Method::GET, &[]).query(&[("limit", limit)])).await?;
+                return self.print(&replays, report::table(&replays), Exit::Done);
+            }
+            Action::Start(start) if start.preview => {
+                let preview: Preview =
+                    client.call(client.to(Method::POST, &["preview"]).json(&start.request()?)).await?;
+                return self.print(&preview, report::preview(&preview), Exit::Done);
+            }
+            Action::Start(start) => {
+                match client.launch(&start.request()?, start.idempotency_key.as_deref()).await? {
+                    replay if start.detach => replay,
+                    replay => return self.watch(client, replay).await,
+                }
+            }
+            Action::Watch(job) => return self.watch(client, client.status(&job.replay).await?).await,
+            Action::Retry { job, credentials, allow_duplicates } => {
+                let retry = Retry { auth: credentials.auth()?, allow_duplicates: *allow_duplicates };
+                let replay =
+                    client.call(client.to(Method::POST, &[&job.replay, "retry"]).json(&retry)).await?;
+                return self.watch(client, replay).await;
+            }
+            Action::Pause(job) => order(job, "pause").await?,
+            Action::Resume(job) => order(job, "resume").await?,
+            Action::Cancel(job) => order(job, "cancel").await?,
+            Action::Rate { job, rate } => {
+                let change = Change { rate: Some(rate.0), yield_to: None };
+                client.call(client.to(Method::PATCH, &[&job.replay]).json(&change)).await?
+            }
+        };
+        self.print(&replay, report::summary(&replay), Exit::Done)
+    }
+
+    async fn watch(&self, client: &Client, replay: Replay) -> Result<Exit> {
+        let replay = watch::until_over(client, replay).await?;
+        let exit = match replay.status {
+            ReplayState::Completed
+                if replay.audit.is_some_and(|audit| audit.differences > audit.repaired) =>
+            {
+                Exit::Differs
+            }
+            ReplayState::Completed => Exit::Done,
+            ReplayState::Cancelled => Exit::Cancelled,
+            _ => Exit::Failed,
+        };
+        let findings = if self.json { String::new() } else { watch::findings(client, &replay).await };
+        self.print(&replay, report::summary(&replay) + &findings, exit)
+    }
+
+    fn print(&self, result: &impl Serialize, text: String, exit: Exit) -> Result<Exit> {
+        let text = if self.json { serde_json::to_string(result)? } else { report::printable(&text) };
+        // Whoever was reading may have seen enough, as `head` has.
+        let _ = writeln!(std::io::stdout(), "{text}");
+        Ok(exit)
+    }
+}

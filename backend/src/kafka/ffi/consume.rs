@@ -1,0 +1,188 @@
+//! Reading in batches, and headers as the bytes that they are.
+
+use std::collections::VecDeque;
+use std::ffi::{CStr, CString};
+use std::marker::PhantomData;
+use std::ptr;
+use std::rc::Rc;
+use std::time::Duration;
+
+use rdkafka::bindings as rd;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::types::RDKafkaRespErr;
+
+use super::{Owned, bytes, c_string, millis};
+use crate::kafka::{Error, Result};
+use crate::record::{Header, Offset, Partition, Record, Time};
+
+/// A consumer of one topic, whose records go to queues of their own, apart from its errors and log lines.
+pub struct BatchConsumer {
+    topic: CString,
+    pub consumer: BaseConsumer,
+}
+
+impl BatchConsumer {
+    pub fn new(consumer: BaseConsumer, topic: &str) -> Result<Rc<Self>> {
+        Ok(Rc::new(Self { topic: c_string(topic)?, consumer }))
+    }
+
+    /// Must come before the partitions are assigned, or their first records would miss the queue.
+    pub fn queue(self: &Rc<Self>, partitions: impl IntoIterator<Item = Partition>) -> Result<Queue> {
+        let client = self.consumer.client().native_ptr();
+        // SAFETY: the queue keeps `client` alive, and each call gives a new handle that is ours to free.
+        let handle = unsafe {
+            let handle = Owned::new(rd::rd_kafka_queue_new(client), rd::rd_kafka_queue_destroy)?;
+            for partition in partitions {
+                let own = rd::rd_kafka_queue_get_partition(client, self.topic.as_ptr(), partition.0);
+                rd::rd_kafka_queue_forward(Owned::new(own, rd::rd_kafka_queue_destroy)?.ptr(), handle.ptr());
+            }
+            handle
+        };
+        Ok(Queue { held: VecDeque::new(), handle, _consumer: self.clone() })
+    }
+
+    /// The end of a partition as of its last fetch. This asks no broker.
+    pub fn last_seen_end(&self, partition: Partition) -> Offset {
+        let (client, mut low, mut high) = (self.consumer.client().native_ptr(), 0, 0);
+        // SAFETY: every pointer is valid for the call.
+        unsafe {
+            rd::rd_kafka_get_watermark_offsets(client, self.topic.as_ptr(), partition.0, &mut low, &mut high)
+        };
+        Offset(high)
+    }
+}
+
+/// Events that have been fetched. Within a partition they are in order.
+pub struct Queue {
+    held: VecDeque<*mut rd::rd_kafka_message_t>,
+    // Fields drop in this order, and the consumer cannot close while a queue of its own is held.
+    handle: Owned<rd::rd_kafka_queue_t>,
+    _consumer: Rc<BatchConsumer>,
+}
+
+impl Queue {
+    /// If no event is held: waits up to `wait` for one, and takes along whatever else is there, up to `most` in all.
+    pub fn fill(&mut self, most: usize, wait: Duration) {
+        if !self.held.is_empty() {
+            return;
+        }
+        // Both conversions keep the allocation.
+        let mut messages = Vec::from(std::mem::take(&mut self.held));
+        messages.reserve(most);
+        // Given time, librdkafka waits for a full batch. So the wait is for one event only.
+        let first = (!wait.is_zero()).then(|| (most.min(1), millis(wait)));
+        for (up_to, wait) in first.into_iter().chain([(most, 0)]) {
+            let held = messages.len();
+            // SAFETY: there is room for `up_to` pointers, and the call says how many it wrote.
+            unsafe {
+                let room = messages.as_mut_ptr().add(held);
+                let added = rd::rd_kafka_consume_batch_queue(self.handle.ptr(), wait, room, up_to - held);
+                messages.set_len(held + usize::try_from(added).unwrap_or(0));
+            }
+        }
+        self.held = messages.into();
+    }
+
+    #[inline]
+    pub fn events(&self) -> impl Iterator<Item = Result<Event<'_>>> {
+        // SAFETY: a message is freed only through `&mut self`.
+        self.held.iter().map(|&message| unsafe { event(message) })
+    }
+
+    /// Lets go of the first event.
+    #[inline]
+    pub fn advance(&mut self) {
+        if let Some(message) = self.held.pop_front() {
+            // SAFETY: the message was ours, and nothing points at it any more.
+            unsafe { rd::rd_kafka_message_destroy(message) }
+        }
+    }
+
+    pub fn clear(&mut self) {
+        while !self.held.is_empty() {
+            self.advance();
+        }
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}
+
+pub enum Event<'a> {
+    Record(Message<'a>),
+    /// Nothing more can be read from the partition for now, and nothing before this offset is left.
+    End(Partition, Offset),
+}
+
+/// # Safety
+/// `raw` is a consumed message that lives, with its key and payload, for `'a`.
+#[inline]
+unsafe fn event<'a>(raw: *mut rd::rd_kafka_message_t) -> Result<Event<'a>> {
+    // SAFETY: promised by the caller.
+    let (message, key, value, timestamp) = unsafe {
+        let message = &*raw;
+        let timestamp = rd::rd_kafka_message_timestamp(raw, ptr::null_mut());
+        (message, bytes(message.key, message.key_len), bytes(message.payload, message.len), timestamp)
+    };
+    let (partition, offset) = (Partition(message.partition), Offset(message.offset));
+    match message.err {
+        RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR => {
+            let timestamp = (timestamp >= 0).then_some(Time(timestamp));
+            Ok(Event::Record(Message { record: Record { partition, offset, timestamp, key, value }, raw }))
+        }
+        RDKafkaRespErr::RD_KAFKA_RESP_ERR__PARTITION_EOF => Ok(Event::End(partition, offset)),
+        // An error's payload is its description.
+        _ => Err(read_error(partition, value.unwrap_or_default())),
+    }
+}
+
+#[cold]
+fn read_error(partition: Partition, cause: &[u8]) -> Error {
+    let cause = String::from_utf8_lossy(cause);
+    // A log that was cut short and one that has expired share an error code.
+    let kind = if cause.contains("log truncation detected") { Error::Gone } else { Error::Other };
+    kind(format!("reading partition {partition}: {cause}"))
+}
+
+/// A record with its headers, which are decoded only for those who ask.
+pub struct Message<'a> {
+    pub record: Record<'a>,
+    raw: *mut rd::rd_kafka_message_t,
+}
+
+impl<'a> Message<'a> {
+    /// The error says why this record has none that can be used.
+    #[inline]
+    pub fn headers(&self) -> std::result::Result<Headers<'a>, String> {
+        let mut list = ptr::null_mut();
+        // SAFETY: the message lives for `'a`, and keeps the list that this call makes.
+        match unsafe { rd::rd_kafka_message_headers(self.raw, &mut list) } {
+            RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR => Ok(Headers(list, PhantomData)),
+            RDKafkaRespErr::RD_KAFKA_RESP_ERR__NOENT => Ok(Headers(ptr::null(), PhantomData)),
+            _ => Err("its headers cannot be decoded".into()),
+        }
+    }
+}
+
+/// A record's headers, in order. The pointer is null if there are none.
+#[derive(Clone, Copy)]
+pub struct Headers<'a>(pub(super) *const rd::rd_kafka_headers_t, pub(super) PhantomData<&'a ()>);
+
+impl<'a> Headers<'a> {
+    /// librdkafka lends a name as a C string, so one with a NUL in it is cut short here. A copy has it whole.
+    pub fn iter(self) -> impl Iterator<Item = Header<'a>> + Clone {
+        (0..).map_while(move |index| {
+            let (mut name, mut value, mut length) = (ptr::null(), ptr::null(), 0);
+            // SAFETY: the list lives unchanged for `'a`, and the pointers are read only if the call has set them.
+            unsafe {
+                let found = !self.0.is_null()
+                    && rd::rd_kafka_header_get_all(self.0, index, &mut name, &mut value, &mut length)
+                        == RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR;
+                found.then(|| Header { name: CStr::from_ptr(name).to_bytes(), value: bytes(value, length) })
+            }
+        })
+    }
+}

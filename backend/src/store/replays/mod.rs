@@ -1,0 +1,207 @@
+//! The list of replay jobs, and the changes of their states.
+
+pub mod audits;
+pub mod progress;
+
+use std::num::NonZeroU32;
+
+use anyhow::Result;
+use rusqlite::Params;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use weir_shared::replay::{
+    AuditCounts, Auth, Change, Partitioning, Replay, ReplayState, Request, Target, YieldTo,
+};
+
+use super::Tx;
+use super::values::Json;
+use crate::kafka::{Range, TopicId};
+use crate::record::Time;
+
+pub struct NewJob<'a, P> {
+    pub id: &'a str,
+    /// Without its credentials.
+    pub request: &'a Request,
+    pub credentials: Option<&'a Auth>,
+    pub idempotency_key: Option<&'a str>,
+    pub range: &'a Range,
+    pub plan: &'a P,
+    pub destinations: Vec<&'a str>,
+    pub partitioning: Option<Partitioning>,
+}
+
+/// What may be changed while a job runs.
+#[derive(Clone, PartialEq)]
+pub struct Controls {
+    pub state: ReplayState,
+    pub rate: Option<NonZeroU32>,
+    pub yield_to: Option<YieldTo>,
+}
+
+pub fn queue(tx: &Tx<'_>, job: NewJob<'_, impl Serialize>, now: Time) -> Result<()> {
+    let NewJob { id, request, range, .. } = job;
+    let sql =
+        "INSERT INTO weir_replay (id, topic, topic_id, max_records, rate, yield_to, request, credentials,
+                   idempotency_key, plan, destinations, partitioning, audit, started_at, total_offsets,
+                   remaining_offsets, state)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?15, ?15, 'QUEUED')";
+    let audit = matches!(request.target, Target::Audit { .. }).then(AuditCounts::default);
+    let values = rusqlite::params![
+        id,
+        range.topic,
+        range.topic_id,
+        request.max_records,
+        request.rate,
+        request.yield_to.as_ref().map(Json),
+        Json(request),
+        job.credentials.map(Json),
+        job.idempotency_key,
+        Json(job.plan),
+        Json(job.destinations),
+        job.partitioning.map(Json),
+        audit.map(Json),
+        now,
+        range.offsets()
+    ];
+    tx.execute(sql, values)?;
+    progress::begin(tx, id, range)
+}
+
+/// Starts the oldest queued jobs, until `most` are running.
+pub fn admit(tx: &Tx<'_>, most: u64) -> Result<()> {
+    let free = most.saturating_sub(count(tx, ReplayState::Running)?);
+    let sql = "UPDATE weir_replay SET state = 'RUNNING', busy = 1
+               WHERE number IN (SELECT number FROM weir_replay WHERE state = 'QUEUED' ORDER BY number LIMIT ?)";
+    tx.execute(sql, [free]).map(drop)
+}
+
+pub fn set_state(tx: &Tx<'_>, id: &str, state: ReplayState, error: Option<&str>, now: Time) -> Result<()> {
+    let sql = "UPDATE weir_replay SET state = ?, error = ?, finished_at = ? WHERE id = ?";
+    tx.execute(sql, (stored(state), error, state.is_over().then_some(now), id))?;
+    tidy(tx, id)
+}
+
+/// Notes that all that the job has sent is accounted for. It does nothing to one that is to run.
+pub fn release(tx: &Tx<'_>, id: &str) -> Result<()> {
+    tx.execute("UPDATE weir_replay SET busy = 0 WHERE id = ? AND state != 'RUNNING'", [id])?;
+    tidy(tx, id)
+}
+
+/// Removes what a job that is over has no more use for.
+fn tidy(tx: &Tx<'_>, id: &str) -> Result<()> {
+    let Some(job) = find(tx, id)?.filter(Replay::is_settled) else { return Ok(()) };
+    // A failed job can be retried.
+    if job.status != ReplayState::Failed {
+        set_credentials(tx, id, None)?;
+    }
+    audits::drop_tables(tx, job.number)
+}
+
+pub fn change(tx: &Tx<'_>, id: &str, change: &Change) -> Result<()> {
+    if let Some(rate) = change.rate {
+        tx.execute("UPDATE weir_replay SET rate = ? WHERE id = ?", (rate, id))?;
+    }
+    if let Some(yield_to) = &change.yield_to {
+        tx.execute("UPDATE weir_replay SET yield_to = ? WHERE id = ?", (yield_to.as_ref().map(Json), id))?;
+    }
+    Ok(())
+}
+
+pub fn controls(tx: &Tx<'_>, id: &str) -> Result<Controls> {
+    tx.one("SELECT state, rate, yield_to FROM weir_replay WHERE id = ?", [id], |row| {
+        Ok(Controls { state: state(row)?, rate: row.get("rate")?, yield_to: json(row, "yield_to")? })
+    })
+}
+
+pub fn credentials(tx: &Tx<'_>, id: &str) -> Result<Option<Auth>> {
+    tx.one("SELECT credentials FROM weir_replay WHERE id = ?", [id], |row| json(row, "credentials"))
+}
+
+pub fn set_credentials(tx: &Tx<'_>, id: &str, credentials: Option<&Auth>) -> Result<()> {
+    tx.execute("UPDATE weir_replay SET credentials = ? WHERE id = ?", (credentials.map(Json), id)).map(drop)
+}
+
+pub fn plan<P: DeserializeOwned>(tx: &Tx<'_>, id: &str) -> Result<P> {
+    tx.one("SELECT plan FROM weir_replay WHERE id = ?", [id], |row| json(row, "plan"))
+}
+
+pub fn count(tx: &Tx<'_>, state: ReplayState) -> Result<u64> {
+    tx.one("SELECT count(*) FROM weir_replay WHERE state = ?", [stored(state)], |row| row.get(0))
+}
+
+/// By its id, or by its number with or without a `#`.
+pub fn find(tx: &Tx<'_>, name: &str) -> Result<Option<Replay>> {
+    let name = name.trim();
+    let number = name.trim_start_matches('#').parse::<i64>().ok();
+    Ok(select(tx, "WHERE id = ? OR number = ?", (name, number))?.pop())
+}
+
+pub fn with_key(tx: &Tx<'_>, idempotency_key: &str) -> Result<Option<Replay>> {
+    Ok(select(tx, "WHERE idempotency_key = ?", [idempotency_key])?.pop())
+}
+
+/// The ids of the jobs that need a thread: to run, or to account for what they have sent.
+pub fn busy(tx: &Tx<'_>) -> Result<Vec<String>> {
+    tx.all("SELECT id FROM weir_replay WHERE busy", [], |row| row.get(0))
+}
+
+/// The last `most` jobs with a number below `before`, newest first.
+pub fn newest(tx: &Tx<'_>, before: i64, most: u32) -> Result<Vec<Replay>> {
+    select(tx, "WHERE number < ? ORDER BY number DESC LIMIT ?", (before, most))
+}
+
+/// Newest first.
+pub fn of_topic(tx: &Tx<'_>, topic: &TopicId) -> Result<Vec<Replay>> {
+    select(tx, "WHERE topic_id = ? ORDER BY number DESC", [topic])
+}
+
+fn stored(state: ReplayState) -> String {
+    state.word().to_uppercase()
+}
+
+fn state(row: &rusqlite::Row<'_>) -> rusqlite::Result<ReplayState> {
+    let word = row.get_ref("state")?.as_str()?;
+    let known = ReplayState::ALL.into_iter().find(|state| state.word().eq_ignore_ascii_case(word));
+    Ok(known.ok_or(rusqlite::types::FromSqlError::InvalidType)?)
+}
+
+fn json<T: DeserializeOwned>(row: &rusqlite::Row<'_>, column: &str) -> rusqlite::Result<T> {
+    row.get(column).map(|Json(value)| value)
+}
+
+fn select(tx: &Tx<'_>, clause: &str, params: impl Params) -> Result<Vec<Replay>> {
+    let columns = "id, number, topic, state, busy, processed, scanned, refused, unevaluable, recorded, unreadable,
+                   max_records, rate, yield_to, total_offsets, remaining_offsets, started_at, finished_at, error,
+                   destinations, partitioning, audit, request";
+    tx.all(&format!("SELECT {columns} FROM weir_replay {clause}"), params, |row| {
+        let status = state(row)?;
+        Ok(Replay {
+            replay_group_id: row.get("id")?,
+            number: row.get("number")?,
+            topic: row.get("topic")?,
+            status,
+            stopping: status != ReplayState::Running && row.get("busy")?,
+            processed_records: row.get("processed")?,
+            scanned_records: row.get("scanned")?,
+            refused_records: row.get("refused")?,
+            unevaluable_records: row.get("unevaluable")?,
+            recorded_orders: row.get("recorded")?,
+            unreadable_records: row.get("unreadable")?,
+            requested_max_records: row.get("max_records")?,
+            rate: row.get("rate")?,
+            yield_to: json(row, "yield_to")?,
+            total_offsets: row.get("total_offsets")?,
+            remaining_offsets: row.get("remaining_offsets")?,
+            records_per_second: None,
+            seconds_left: None,
+            started_at: row.get::<_, Time>("started_at")?.timestamp(),
+            finished_at: row.get::<_, Option<Time>>("finished_at")?.map(Time::timestamp),
+            waiting_for: None,
+            last_error: row.get("error")?,
+            destinations: json(row, "destinations")?,
+            partitioning: json(row, "partitioning")?,
+            audit: json(row, "audit")?,
+            request: json(row, "request")?,
+        })
+    })
+}

@@ -1,0 +1,49 @@
+//! What an audit finds.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::pipeline::OneOrMany;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AuditCounts {
+    /// Closed windows that have been looked at, the unverifiable ones too.
+    pub windows: u64,
+    /// Windows whose records the topic may no longer hold. They are left alone.
+    pub unverifiable_windows: u64,
+    /// Rows of either table that differed from the topic.
+    pub differences: u64,
+    pub repaired: u64,
+}
+
+/// A row's values by column, as text.
+pub type Cells = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Finding {
+    Changed { stored: Cells, expected: Cells },
+    Missing { expected: Cells },
+    Extra { stored: Cells },
+    Unverifiable { reason: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Difference {
+    /// Counts up from 1 within the job.
+    pub number: u64,
+    /// The window's.
+    pub start: Timestamp,
+    /// `None` for the window's totals.
+    pub key: Option<OneOrMany>,
+    #[serde(flatten)]
+    pub finding: Finding,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Differences {
+    pub differences: Vec<Difference>,
+}

@@ -1,0 +1,80 @@
+//! What a replay would do, worked out before anything is sent.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Failure, PartitionRange, Partitioning};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Preview {
+    pub topic: String,
+    pub partitions: Vec<PartitionRange>,
+    pub total_offsets: u64,
+    /// How many records are wanted. Unless `exact`, it is scaled up from the part that there was time to read.
+    pub records: u64,
+    pub exact: bool,
+    pub scanned_records: u64,
+    /// Of the scanned ones, as are `refusedRecords` and the destinations' `records`.
+    pub unevaluable_records: u64,
+    pub refused_records: u64,
+    /// The first few of either kind.
+    pub failures: Vec<Failure>,
+    pub seconds: f64,
+    /// Nothing but the reading sets `seconds`, so a slower target makes it longer.
+    pub seconds_at_least: bool,
+    pub samples: Vec<RecordView>,
+    pub destinations: Vec<Destination>,
+    pub groups: Vec<Downstream>,
+    pub warnings: Vec<String>,
+    /// Why the request would be refused as a second run.
+    pub repeats: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Destination {
+    pub topic: String,
+    pub partitions: i32,
+    pub partitioning: Partitioning,
+    pub records: u64,
+}
+
+/// A consumer group that reads a destination.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Downstream {
+    pub group: String,
+    pub topic: String,
+    /// With none, it sees the records when it next starts.
+    pub members: usize,
+    /// `None` if it has committed nothing.
+    pub lag: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RecordView {
+    pub partition: i32,
+    pub offset: i64,
+    pub timestamp: Option<Timestamp>,
+    pub key: Option<Shown>,
+    pub value: Option<Shown>,
+    pub headers: Vec<(Shown, Option<Shown>)>,
+    /// Something in it was too long to show whole.
+    pub truncated: bool,
+}
+
+/// Bytes: as text if they are UTF-8.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Shown {
+    Text(String),
+    Binary { base64: String },
+}
+
+impl std::fmt::Display for Shown {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Text(text) => text.fmt(f),
+            Self::Binary { base64 } => write!(f, "base64:{base64}"),
+        }
+    }
+}
