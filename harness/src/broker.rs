@@ -182,7 +182,7 @@ impl Broker {
         self.folder.path().join(format!("data/{topic}-{partition}/{:020}.log", 0))
     }
 
-    /// All that a `read_committed` reader sees now, as text.
+    /// The same as [`Self::read_raw`], as text.
     pub fn read(&self, topic: &str) -> Vec<Message> {
         let text = |bytes: Option<Vec<u8>>| String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned();
         let message = |raw: Raw| Message {
@@ -194,9 +194,18 @@ impl Broker {
         self.read_raw(topic).into_iter().map(message).collect()
     }
 
-    /// All that a `read_committed` reader sees now, by partition and offset.
+    /// All that has been committed, by partition and offset, once no transaction that is open now still is.
     pub fn read_raw(&self, topic: &str) -> Vec<Raw> {
         let (consumer, partitions) = (self.consumer("harness"), self.partitions(topic));
+        // A transaction's markers are written after its commit has returned, and until then it is hidden.
+        let (ends, mut latest) = (self.ends(topic), partitions.clone());
+        latest.set_all_offsets(Offset::End).unwrap();
+        wait("open transactions to end", || {
+            let stable = consumer.offsets_for_times(latest.clone(), PATIENCE);
+            stable.is_ok_and(|stable| {
+                stable.elements().iter().all(|at| at.offset().to_raw() >= Some(ends[at.partition() as usize]))
+            })
+        });
         consumer.assign(&partitions).unwrap();
         let (mut records, mut ended) = (Vec::new(), BTreeSet::new());
         while ended.len() < partitions.count() {

@@ -237,7 +237,11 @@ impl Weir {
 
     #[track_caller]
     pub fn preview(&self, request: &Value) -> Preview {
-        self.post_json("/api/replays/preview", request).ok()
+        // On a busy machine even a small range may take longer than a preview has.
+        until("an exact preview", || {
+            Some(self.post_json("/api/replays/preview", request).ok::<Preview>())
+                .filter(|preview| preview.exact)
+        })
     }
 
     /// `pause`, `resume`, `cancel` or `retry`.

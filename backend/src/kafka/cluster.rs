@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka::TopicPartitionList;
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::{ClientContext, DefaultClientContext};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::KafkaError;
@@ -128,47 +128,16 @@ impl Kafka {
 
     /// One edge of every partition, as the brokers have it now.
     pub fn offsets(&self, topic: &TopicInfo, edge: Edge) -> Result<Offsets> {
-        // In the protocol the first two are special timestamps, so one request to each leader covers the topic.
-        let wanted = match edge {
-            Edge::Start => rdkafka::Offset::Beginning,
-            Edge::End => rdkafka::Offset::End,
-            Edge::Stamped(time) => rdkafka::Offset::Offset(time.0.max(0)),
-        };
-        let mut list = TopicPartitionList::new();
-        for partition in 0..topic.partition_count {
-            list.add_partition_offset(&topic.name, partition, wanted)?;
-        }
-        let answers = self.probe.offsets_for_times(list, ANSWER_WITHIN)?;
-        let mut offsets = Offsets::new();
-        for answer in answers.elements() {
-            match (answer.error().map(|()| answer.offset())?, edge) {
-                (rdkafka::Offset::Offset(at), _) => {
-                    _ = offsets.insert(Partition(answer.partition()), Offset(at))
-                }
-                (rdkafka::Offset::End, Edge::Stamped(_)) => {}
-                _ => {
-                    return Err(Error::Other(format!("{}/{} has no leader", topic.name, answer.partition())));
-                }
-            }
-        }
-        Ok(offsets)
-    }
-
-    fn admin(&self) -> Result<AdminClient<DefaultClientContext>> {
-        Ok(self.settings.client(Role::Probe).create()?)
+        look_up(&self.probe, &topic.name, (0..topic.partition_count).map(Partition), edge)
     }
 
     pub fn topic_settings(&self, topic: &str) -> Result<TopicSettings> {
-        let (admin, options) = (self.admin()?, AdminOptions::new().request_timeout(Some(ANSWER_WITHIN)));
-        let described =
-            futures_executor::block_on(admin.describe_configs([&ResourceSpecifier::Topic(topic)], &options))?;
-        let entries = described.into_iter().flatten().flat_map(|settings| settings.entries);
-        Ok(entries.filter_map(|entry| Some((entry.name, entry.value?))).collect())
+        ffi::admin::topic_settings(self.probe.client(), topic, ANSWER_WITHIN)
     }
 
     /// Returns false if the topic was there already. The cluster's defaults decide its replication.
     pub fn create_topic(&self, spec: &TopicSpec<'_>) -> Result<bool> {
-        let admin = self.admin()?;
+        let admin: AdminClient<DefaultClientContext> = self.settings.client(Role::Probe).create()?;
         let mut topic = NewTopic::new(spec.name, spec.partition_count, TopicReplication::Fixed(-1));
         topic.config = spec.config.to_vec();
         let options =
@@ -190,4 +159,35 @@ pub(super) fn partition_list(
         list.add_partition_offset(topic, partition.0, rdkafka::Offset::Offset(offset.0))?;
     }
     Ok(list)
+}
+
+/// What `End` is depends on the client's isolation level.
+pub(super) fn look_up<C: ConsumerContext>(
+    client: &BaseConsumer<C>,
+    topic: &str,
+    partitions: impl Iterator<Item = Partition>,
+    edge: Edge,
+) -> Result<Offsets> {
+    // In the protocol the first two are special timestamps, so one request to each leader covers the topic.
+    let wanted = match edge {
+        Edge::Start => rdkafka::Offset::Beginning,
+        Edge::End => rdkafka::Offset::End,
+        Edge::Stamped(time) => rdkafka::Offset::Offset(time.0.max(0)),
+    };
+    let mut list = TopicPartitionList::new();
+    for partition in partitions {
+        list.add_partition_offset(topic, partition.0, wanted)?;
+    }
+    let answers = client.offsets_for_times(list, ANSWER_WITHIN)?;
+    let mut offsets = Offsets::new();
+    for answer in answers.elements() {
+        match (answer.error().map(|()| answer.offset())?, edge) {
+            (rdkafka::Offset::Offset(at), _) => _ = offsets.insert(Partition(answer.partition()), Offset(at)),
+            (rdkafka::Offset::End, Edge::Stamped(_)) => {}
+            _ => {
+                return Err(Error::Other(format!("{}/{} has no leader", topic, answer.partition())));
+            }
+        }
+    }
+    Ok(offsets)
 }

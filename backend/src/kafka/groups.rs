@@ -26,13 +26,20 @@ pub struct Membership {
 pub struct Group {
     pub name: String,
     pub membership: Membership,
-    pub committed: Committed,
+    /// `None` if the broker did not tell, as for want of an ACL.
+    pub committed: Option<Committed>,
 }
 
 impl Kafka {
     pub fn committed(&self, group: &str) -> Result<Committed> {
-        let mut answers = admin::committed(self.probe.client(), &[group.into()], ANSWER_WITHIN)?;
-        Ok(answers.remove(group).unwrap_or_default())
+        let (mut answers, failure) = admin::committed(self.probe.client(), &[group.into()], ANSWER_WITHIN)?;
+        failure.map_or_else(|| Ok(answers.remove(group).unwrap_or_default()), Err)
+    }
+
+    pub fn membership(&self, group: &str) -> Result<Membership> {
+        Ok(admin::memberships(self.probe.client(), &[group.into()], ANSWER_WITHIN)?
+            .remove(group)
+            .unwrap_or_default())
     }
 
     /// Every group that this client may see, by name.
@@ -44,11 +51,11 @@ impl Kafka {
         let (names, mut groups) = (Vec::from_iter(names), Vec::new());
         for names in names.chunks(GROUPS_AT_ONCE) {
             let mut memberships = admin::memberships(self.probe.client(), names, LIST_WITHIN)?;
-            let mut committed = admin::committed(self.probe.client(), names, LIST_WITHIN)?;
+            let (mut committed, _) = admin::committed(self.probe.client(), names, LIST_WITHIN)?;
             groups.extend(names.iter().map(|name| Group {
                 name: name.clone(),
                 membership: memberships.remove(name).unwrap_or_default(),
-                committed: committed.remove(name).unwrap_or_default(),
+                committed: committed.remove(name),
             }));
         }
         Ok(groups)

@@ -6,10 +6,10 @@ use std::time::Duration;
 use rdkafka::ClientConfig;
 use rdkafka::consumer::Consumer;
 
-use super::cluster::partition_list;
+use super::cluster::{look_up, partition_list};
 use super::ffi::consume::{BatchConsumer, Queue};
 use super::settings::Role;
-use super::{Event, Kafka, Result};
+use super::{Edge, Event, Kafka, Offsets, Result};
 use crate::record::{Offset, Partition};
 
 /// A client that is given each partition once and never seeks; to read from elsewhere, make another. That keeps
@@ -36,6 +36,11 @@ impl Fetcher {
     /// Stops fetching a partition for good.
     pub fn leave(&self, partition: Partition) -> Result<()> {
         Ok(self.inner.consumer.pause(&partition_list(&self.topic, [(partition, Offset(0))])?)?)
+    }
+
+    /// Where the oldest open transaction begins, or else the end.
+    pub fn stable_ends(&self, partitions: impl Iterator<Item = Partition>) -> Result<Offsets> {
+        look_up(&self.inner.consumer, &self.topic, partitions, Edge::End)
     }
 
     /// The main queue has only log lines and connection errors, which the client recovers from by itself.

@@ -62,8 +62,8 @@ struct Lanes {
 #[derive(Clone)]
 struct Lane {
     left: std::ops::Range<Offset>,
-    /// It ran dry short of its end, which only an open transaction causes.
-    blocked: bool,
+    /// The offset of an open transaction that hides the rest.
+    blocked: Option<Offset>,
 }
 
 impl<'a> Scan<'a> {
@@ -80,7 +80,7 @@ impl<'a> Scan<'a> {
             Mix::Even => (VecDeque::new(), from.into()),
         };
         let count = range.partitions.keys().last().map_or(0, |highest| highest.0 as usize + 1);
-        let mut all = vec![Lane { left: Offset(0)..Offset(0), blocked: false }; count];
+        let mut all = vec![Lane { left: Offset(0)..Offset(0), blocked: None }; count];
         range.partitions.iter().for_each(|(partition, left)| all[partition.0 as usize].left = left.clone());
         let lanes = Lanes { all, finished: Vec::new() };
         Ok(Self { kafka, mix, queues, unassigned, fetcher, whole: range, lanes, verified_at: Instant::now() })
@@ -99,21 +99,21 @@ impl<'a> Scan<'a> {
     }
 
     pub fn waiting_for(&self) -> Option<String> {
-        let (partition, lane) = self.lanes.all.iter().enumerate().find(|(_, lane)| lane.blocked)?;
-        let (topic, offset) = (&self.whole.topic, lane.left.start);
+        let (partition, offset) =
+            self.lanes.all.iter().enumerate().find_map(|(at, lane)| Some((at, lane.blocked?)))?;
+        let topic = &self.whole.topic;
         Some(format!("an open transaction in {topic}, partition {partition}, at offset {offset}"))
     }
 
     /// Whether every partition that is left waits behind an open transaction.
     pub fn is_blocked(&self) -> bool {
-        self.lanes.all.iter().all(|lane| lane.blocked || lane.left.is_empty())
+        self.lanes.all.iter().all(|lane| lane.blocked.is_some() || lane.left.is_empty())
     }
 
     /// Offers some records to `visit`. It may wait briefly for the first.
     pub fn step(&mut self, mut visit: impl FnMut(&Message<'_>) -> Visit) -> Result<Step> {
         if self.verified_at.elapsed() >= VERIFY_EVERY {
-            self.left().verify(self.kafka)?;
-            self.verified_at = Instant::now();
+            self.verify()?;
         }
         self.fetcher.idle();
         let step = match self.mix {
@@ -130,6 +130,23 @@ impl<'a> Scan<'a> {
             self.queues.retain(|(own, _)| *own != Some(partition));
         }
         Ok(if self.is_done() { Step::More } else { step })
+    }
+
+    fn verify(&mut self) -> Result<()> {
+        let left = self.left();
+        left.verify(self.kafka)?;
+        // A partition that starts beyond an open transaction gives no event at all, not even of its end.
+        let is_silent =
+            |&(at, stretch): &(Partition, &std::ops::Range<Offset>)| self.whole.partitions[&at] == *stretch;
+        let silent: Vec<_> = left.unread().filter(is_silent).map(|(partition, _)| partition).collect();
+        if !silent.is_empty() {
+            for (partition, stable) in self.fetcher.stable_ends(silent.into_iter())? {
+                let lane = &mut self.lanes.all[partition.0 as usize];
+                lane.blocked = (stable <= lane.left.start).then_some(stable);
+            }
+        }
+        self.verified_at = Instant::now();
+        Ok(())
     }
 
     fn step_as_fetched(&mut self, visit: &mut impl FnMut(&Message<'_>) -> Visit) -> Result<Step> {
@@ -199,7 +216,8 @@ impl Lanes {
         };
         let lane = &mut self.all[partition.0 as usize];
         if !lane.left.is_empty() {
-            lane.blocked = matches!(event, Event::End(..)) && reached < lane.left.end;
+            // Only an open transaction makes a partition run dry short of its end.
+            lane.blocked = (matches!(event, Event::End(..)) && reached < lane.left.end).then_some(reached);
             if let Event::Record(message) = &event
                 && reached <= lane.left.end
                 && visit(message) == Visit::Later

@@ -27,11 +27,11 @@ const COMMON: Properties = &[
     ("socket.keepalive.enable", "true"),
 ];
 
-/// What a broker takes in one request by default, and what `BULK` allows.
+/// What a broker takes in one request by default. A copy leaves any lower limit to its topic.
 const RECORD_BYTES_MAX: usize = 100_000_000;
 
 /// Over the writer's defaults, for a copy.
-const BULK: Properties = &[("linger.ms", "20"), ("message.max.bytes", "100000000")];
+const BULK: Properties = &[("linger.ms", "20"), ("queue.buffering.max.messages", "30000")];
 
 /// What Weir sets anew for each client, and librdkafka's other names for what it fixes.
 const RESERVED: [&str; 6] = [
@@ -166,6 +166,7 @@ impl Settings {
             .unwrap_or(0)
             .max(record_bytes_max.unwrap_or(0).min(RECORD_BYTES_MAX) / 1024 + 1);
         config.set("batch.size", batch.to_string()).set("queue.buffering.max.kbytes", buffer.to_string());
+        config.set("message.max.bytes", RECORD_BYTES_MAX.to_string());
         if zstd {
             config.remove("compression.codec").set("compression.type", "zstd");
         }

@@ -102,6 +102,9 @@ impl Writer {
                 Err(RDKafkaErrorCode::State) => {
                     return self.commit().and(Err(Error::Other("the transaction has failed".into())));
                 }
+                Err(code @ RDKafkaErrorCode::MessageSizeTooLarge) => {
+                    return Err(Error::Refused(format!("a record for {}: {code}", outgoing.topic)));
+                }
                 Err(code) => return Err(Error::Other(format!("writing to {}: {code}", outgoing.topic))),
             }
         }

@@ -76,6 +76,7 @@ impl Ledger {
         sources::advance(tx, &self.source.group, &deltas.advances, now)?;
         for (&start, delta) in &deltas.windows {
             self.add(tx, &self.tables, start, delta, progress)?;
+            pipelines::count_given(tx, &self.id, start, delta.rows.values().map(|tally| tally.count).sum())?;
             for &(partition, offset) in &delta.first_offsets {
                 pipelines::note_first_offset(tx, &self.id, start, partition, offset)?;
             }

@@ -25,7 +25,7 @@ use parking_lot::Mutex;
 pub use refusal::Refusal;
 pub use target::AllowedTarget;
 use weir_shared::replay::{
-    Change, Difference, Failure, Preview, Replay, ReplayDetail, ReplayState, Request, Retry, Target,
+    Audited, Change, Difference, Failure, Preview, Replay, ReplayDetail, ReplayState, Request, Retry, Target,
 };
 
 use crate::kafka::Edge;
@@ -99,6 +99,10 @@ impl Replays {
                 plan,
                 destinations: plan.outlets.iter().map(|outlet| outlet.topic.name.as_str()).collect(),
                 partitioning: plan.outlets.first().map(|outlet| outlet.partitioning),
+                audited: plan.audit.as_ref().map(|scope| Audited {
+                    from: scope.starts.start.timestamp(),
+                    to: scope.starts.end.timestamp(),
+                }),
             };
             replays::queue(tx, job, Time::now())
         })

@@ -31,12 +31,12 @@ pub struct Outlet {
 pub struct Span {
     pub since: Option<Time>,
     pub until: Option<Time>,
-    /// Of the replays that this one continues, those that had an `until`.
+    /// What the replays that this one continues have left behind them.
     pub covered: Vec<Covered>,
 }
 
-/// A replay that ends at a time reads on to the end of the topic, and passes over what is stamped later. What it
-/// has dealt with is before these offsets *and* before this time.
+/// The records before these offsets *and* before this time. A replay that ends at a time reads on to the end of
+/// the topic and passes over what is stamped later, so its offsets alone do not say what it has dealt with.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Covered {
     pub next: Offsets,

@@ -88,6 +88,17 @@ pub fn note_first_offset(
     tx.execute(sql, (id, window, partition, offset)).map(drop)
 }
 
+pub fn count_given(tx: &Tx<'_>, id: &str, window: Time, records: u64) -> Result<()> {
+    let sql = "INSERT INTO weir_window_count VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET records = records + excluded.records";
+    tx.execute(sql, (id, window, records)).map(drop)
+}
+
+/// How many records the window has been given, if that is known.
+pub fn given(tx: &Tx<'_>, id: &str, window: Time) -> Result<Option<u64>> {
+    let sql = "SELECT records FROM weir_window_count WHERE pipeline = ? AND window_start = ?";
+    Ok(tx.maybe(sql, (id, window), |row| row.get(0))?.flatten())
+}
+
 /// In each partition that has any, the first record of the windows that start in the range.
 pub fn first_offsets(tx: &Tx<'_>, id: &str, starts: Range<Time>) -> Result<Offsets> {
     let sql = "SELECT kafka_partition, min(first_offset) FROM weir_window_offset

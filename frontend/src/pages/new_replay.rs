@@ -1,5 +1,8 @@
 //! A new replay. It can be started only from a preview of the form as it stands.
 
+use std::time::Duration;
+
+use gloo_timers::future::sleep;
 use leptos::ev::SubmitEvent;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
@@ -10,6 +13,9 @@ use weir_shared::replay::{Preview, Replay, Request, Target};
 use crate::api;
 use crate::live::Live;
 use crate::replay::{Draft, Fields, PreviewCard};
+
+/// The range and its readers may have changed by then.
+const PREVIEW_HOLDS_FOR: Duration = Duration::from_secs(300);
 
 #[derive(Clone, PartialEq)]
 enum Stage {
@@ -47,11 +53,18 @@ pub fn NewReplay() -> impl IntoView {
                 api::preview(&request).await.map(|preview| Stage::Previewed((request, preview).into()))
             };
             let stage = previewed.await.unwrap_or_else(Stage::Refused);
-            reached.try_update(|reached| {
-                if reached.0 == of {
-                    reached.1 = stage;
-                }
-            });
+            let replace = |old: &Stage, new: Stage| {
+                reached.try_maybe_update(|(draft, stage)| {
+                    let is_current = *draft == of && stage == old;
+                    if is_current {
+                        *stage = new;
+                    }
+                    (is_current, ())
+                })
+            };
+            replace(&Stage::Looking, stage.clone());
+            sleep(PREVIEW_HOLDS_FOR).await;
+            replace(&stage, Stage::Editing);
         });
     };
     let problem =

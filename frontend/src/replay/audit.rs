@@ -64,12 +64,21 @@ pub fn AuditButton(subject: Subject, viewport: Viewport, audit: RwSignal<Option<
 #[component]
 pub fn RepairButton(replay: Memo<Option<Replay>>, launched: Callback<u64>) -> impl IntoView {
     let repair = Memo::new(move |_| {
-        let Replay { status: ReplayState::Completed, audit: Some(audit), mut request, .. } = replay.get()?
+        let Replay {
+            status: ReplayState::Completed,
+            audit: Some(audit),
+            audited: Some(audited),
+            mut request,
+            ..
+        } = replay.get()?
         else {
             return None;
         };
         let Target::Audit { repair, .. } = &mut request.target else { return None };
         *repair = true;
+        // The very windows that were listed, which `2h ago` would no longer be.
+        [request.from, request.to] =
+            [audited.from, audited.to].map(|time| Some(Bound::Time(Moment::Text(time.to_string()))));
         (audit.differences > audit.repaired).then_some((request, audit.differences))
     });
     move || {
@@ -145,7 +154,7 @@ fn verdict(replay: &Replay) -> String {
         ReplayState::Completed if audit.differences > 0 => "The tables differ from the topic".into(),
         ReplayState::Completed if audit.windows == 0 => "There are no closed windows in this range".into(),
         ReplayState::Completed if audit.unverifiable_windows > 0 => {
-            "No differences, but not every window can be verified".into()
+            "Some windows cannot be verified; the others match".into()
         }
         ReplayState::Completed => "The tables match the topic".into(),
         ReplayState::Running => "Recomputing from the topic".into(),

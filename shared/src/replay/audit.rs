@@ -19,6 +19,13 @@ pub struct AuditCounts {
     pub repaired: u64,
 }
 
+/// The starts of the windows that an audit covers, as they were fixed at launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Audited {
+    pub from: Timestamp,
+    pub to: Timestamp,
+}
+
 /// A row's values by column, as text.
 pub type Cells = BTreeMap<String, String>;
 

@@ -6,7 +6,7 @@ mod request;
 mod status;
 mod words;
 
-pub use audit::{AuditCounts, Cells, Difference, Differences, Finding};
+pub use audit::{AuditCounts, Audited, Cells, Difference, Differences, Finding};
 pub use preview::{Destination, Downstream, Preview, RecordView, Shown};
 pub use request::{Auth, Bound, Change, Moment, Request, Retry, Target, Timestamps, YieldTo};
 pub use status::{

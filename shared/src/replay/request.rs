@@ -219,7 +219,7 @@ pub struct Change {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Retry {
-    /// Says that sending records which a later replay has sent to the same place is meant.
+    /// Says that sending records which another replay has sent to the same place is meant.
     #[serde(default)]
     pub allow_duplicates: bool,
     /// Takes the place of the job's credentials.

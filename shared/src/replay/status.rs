@@ -5,7 +5,7 @@ use std::num::{NonZeroU32, NonZeroU64};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AuditCounts, Request, YieldTo};
+use super::{AuditCounts, Audited, Request, YieldTo};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
@@ -102,6 +102,7 @@ pub struct Replay {
     pub destinations: Vec<String>,
     pub partitioning: Option<Partitioning>,
     pub audit: Option<AuditCounts>,
+    pub audited: Option<Audited>,
     pub request: Request,
 }
 

@@ -21,10 +21,11 @@ use super::values::Rate;
 const EXIT_STATUSES: &str = "Exit status:
   0  Done; a replay that was waited for has completed
   1  The replay has failed, or some of its records were refused
-  2  The arguments are wrong, or the server has refused the request
+  2  The arguments are wrong, or the server refuses the request, or with --preview would
   3  The replay was cancelled
   4  The audit has found differences, and they are not repaired
-  5  The server, or its Kafka or database, cannot be reached; the replay may be running";
+  5  The server, or its Kafka or database, cannot be reached; the replay may be running
+  6  It has completed, but the filter failed on some records, or some windows cannot be verified";
 
 /// What a script learns. `EXIT_STATUSES` has the meanings.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,6 +36,7 @@ enum Exit {
     Cancelled = 3,
     Differs = 4,
     Unknown = 5,
+    Unsure = 6,
 }
 
 #[derive(Args)]
@@ -91,7 +93,7 @@ enum Action {
         job: Job,
         #[command(flatten)]
         credentials: start::Credentials,
-        /// Send them even if a later replay has
+        /// Send them even if another replay has
         #[arg(long)]
         allow_duplicates: bool,
     },
@@ -121,7 +123,11 @@ impl ReplayCommand {
             Action::Start(start) if start.preview => {
                 let preview: Preview =
                     client.call(client.to(Method::POST, &["preview"]).json(&start.request()?)).await?;
-                return self.print(&preview, report::preview(&preview), Exit::Done);
+                return self.print(
+                    &preview,
+                    report::preview(&preview),
+                    if preview.repeats.is_some() { Exit::Refused } else { Exit::Done },
+                );
             }
             Action::Start(start) => {
                 match client.launch(&start.request()?, start.idempotency_key.as_deref()).await? {
@@ -149,11 +155,11 @@ impl ReplayCommand {
 
     async fn watch(&self, client: &Client, replay: Replay) -> Result<Exit> {
         let replay = watch::until_over(client, replay).await?;
+        let audit = replay.audit.unwrap_or_default();
         let exit = match replay.status {
-            ReplayState::Completed
-                if replay.audit.is_some_and(|audit| audit.differences > audit.repaired) =>
-            {
-                Exit::Differs
+            ReplayState::Completed if audit.differences > audit.repaired => Exit::Differs,
+            ReplayState::Completed if audit.unverifiable_windows + replay.unevaluable_records > 0 => {
+                Exit::Unsure
             }
             ReplayState::Completed => Exit::Done,
             ReplayState::Cancelled => Exit::Cancelled,

@@ -9,7 +9,7 @@ use rdkafka::client::{Client, ClientContext};
 use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr};
 
 use super::{Owned, c_string, millis, text};
-use crate::kafka::{Committed, Error, Membership, Result, TopicId, TopicInfo};
+use crate::kafka::{Committed, Error, Membership, Result, TopicId, TopicInfo, TopicSettings};
 use crate::record::{Offset, Partition};
 
 /// Where requests go out and their replies come in. It must not outlive the client.
@@ -89,12 +89,52 @@ pub fn describe_topic<C: ClientContext>(
     }
 }
 
-/// Each group's offsets in every topic. A group that does not exist has none.
+/// Empty if the broker will not tell.
+pub fn topic_settings<C: ClientContext>(
+    client: &Client<C>,
+    topic: &str,
+    timeout: Duration,
+) -> Result<TopicSettings> {
+    let (desk, name, mut settings) = (Desk::new(client, timeout)?, c_string(topic)?, TopicSettings::new());
+    // SAFETY: the request is copied when it is made. The entries belong to `event` and are not used after it.
+    unsafe {
+        let request = rd::rd_kafka_ConfigResource_new(
+            rd::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC,
+            name.as_ptr(),
+        );
+        let request = Owned::new(request, rd::rd_kafka_ConfigResource_destroy)?;
+        rd::rd_kafka_DescribeConfigs(
+            desk.client,
+            &mut request.ptr(),
+            1,
+            desk.options.ptr(),
+            desk.replies.ptr(),
+        );
+        let (event, mut count) = (desk.reply()?, 0);
+        let result = rd::rd_kafka_event_DescribeConfigs_result(event.ptr());
+        let topics = rd::rd_kafka_DescribeConfigs_result_resources(result, &mut count);
+        for topic in (0..count).map(|index| *topics.add(index)) {
+            let mut count = 0;
+            let entries = rd::rd_kafka_ConfigResource_configs(topic, &mut count);
+            for entry in (0..count).map(|index| *entries.add(index)) {
+                let value = rd::rd_kafka_ConfigEntry_value(entry);
+                settings.extend(
+                    (!value.is_null()).then(|| (text(rd::rd_kafka_ConfigEntry_name(entry)), text(value))),
+                );
+            }
+        }
+    }
+    Ok(settings)
+}
+
+/// Each group's offsets in every topic, and a failure if there was one. A group that does not exist has no offsets,
+/// and one that could not be asked about is left out.
 pub fn committed<C: ClientContext>(
     client: &Client<C>,
     groups: &[String],
     timeout: Duration,
-) -> Result<BTreeMap<String, Committed>> {
+) -> Result<(BTreeMap<String, Committed>, Option<Error>)> {
+    let mut failure = None;
     let (desk, mut all) = (Desk::new(client, timeout)?, BTreeMap::new());
     let names = groups.iter().map(|group| c_string(group)).collect::<Result<Vec<_>>>()?;
     // SAFETY: a request is copied when it is made, and a result is not used after its event.
@@ -107,17 +147,16 @@ pub fn committed<C: ClientContext>(
             rd::rd_kafka_ListConsumerGroupOffsets(desk.client, &mut request.ptr(), 1, options, replies);
         }
         for event in names.iter().map(|_| desk.reply()).collect::<Vec<_>>() {
-            let (event, mut count) = (event?, 0);
+            let Ok(event) = event.map_err(|error| failure = Some(error)) else { continue };
+            let mut count = 0;
             let result = rd::rd_kafka_event_ListConsumerGroupOffsets_result(event.ptr());
             let results = rd::rd_kafka_ListConsumerGroupOffsets_result_groups(result, &mut count);
             for group in (0..count).map(|index| *results.add(index)) {
                 let (name, error) =
                     (text(rd::rd_kafka_group_result_name(group)), rd::rd_kafka_group_result_error(group));
                 if !error.is_null() {
-                    return Err(Error::Other(format!(
-                        "group {name}: {}",
-                        text(rd::rd_kafka_error_string(error))
-                    )));
+                    failure = Some(Error::Other(text(rd::rd_kafka_error_string(error))));
+                    continue;
                 }
                 let topics: &mut Committed = all.entry(name).or_default();
                 for place in elements(rd::rd_kafka_group_result_partitions(group))
@@ -132,7 +171,7 @@ pub fn committed<C: ClientContext>(
             }
         }
     }
-    Ok(all)
+    Ok((all, failure))
 }
 
 /// Groups that cannot be described, as those of other protocols than the consumers' cannot, are left out.

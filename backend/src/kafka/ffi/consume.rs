@@ -52,6 +52,17 @@ impl BatchConsumer {
     }
 }
 
+impl Drop for BatchConsumer {
+    /// rdkafka's own closing polls in steps of 100 ms, which every scan would then take.
+    fn drop(&mut self) {
+        if self.consumer.close_queue().is_ok() {
+            while !self.consumer.closed() {
+                self.consumer.poll(Duration::from_millis(1));
+            }
+        }
+    }
+}
+
 /// Events that have been fetched. Within a partition they are in order.
 pub struct Queue {
     held: VecDeque<*mut rd::rd_kafka_message_t>,

@@ -43,6 +43,7 @@ pub(super) struct Comparison<'a> {
     pub recount: &'a Tables,
     pub late: Option<&'a WindowDelta>,
     pub start: Time,
+    pub is_compacted: bool,
     /// If given, each row that differs is set right and stamped with it.
     pub repair: Option<Version>,
 }
@@ -62,6 +63,19 @@ impl Comparison<'_> {
             .iter()
             .flat_map(|late| late.rows.values())
             .for_each(|late| tally.merge(late, &plan.layout.aggregates));
+        // Compaction, now or once, and a log that was cut short all leave the partition's start where it was.
+        match pipelines::given(tx, &self.ledger.id, start)? {
+            Some(given) if tally.count < given => {
+                return Ok(Verdict::unverifiable(
+                    start,
+                    format!("the topic has only {} of the {given} records that were counted", tally.count),
+                ));
+            }
+            None if self.is_compacted => {
+                return Ok(Verdict::unverifiable(start, "the topic is compacted".into()));
+            }
+            _ => {}
+        }
         let keys = match tables.keyed.as_ref().zip(self.recount.keyed.as_ref()) {
             Some((keyed, recount)) => self.keyed_rows(keyed, recount, &label, &mut verdict)?,
             None => 0,

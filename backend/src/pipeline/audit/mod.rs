@@ -31,8 +31,8 @@ const SAVE_BYTES: usize = 4 << 20;
 const LATE_BYTES_MAX: usize = 64 << 20;
 const WINDOWS_PER_STEP: usize = 500;
 const ROWS_PER_STEP: u64 = 30_000;
-/// In a repair this wait holds the database's write lock.
-const LOCKED_CATCH_UP_WITHIN: Duration = Duration::from_secs(5);
+/// At one go. In a repair it holds the database's write lock.
+const CATCH_UP_WITHIN: Duration = Duration::from_secs(2);
 
 /// What was fixed at launch. It is stored with the job.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -138,49 +138,68 @@ impl Audit {
         })
     }
 
-    /// Compares the next few windows that start at or after `from`, and changes nothing. None are left if it is empty.
-    pub fn examine(&mut self, kafka: &Kafka, tx: &Tx<'_>, from: Option<Time>) -> Result<Vec<Verdict>> {
+    /// Compares the next few windows that start at or after `from`, and changes nothing. None are left if the list is
+    /// empty. `None` says that there was more to catch up with than there was time for, and to ask again.
+    pub fn examine(
+        &mut self,
+        kafka: &Kafka,
+        tx: &Tx<'_>,
+        from: Option<Time>,
+    ) -> Result<Option<Vec<Verdict>>> {
+        self.check_source(tx)?;
         let (mut from, mut verdicts, mut rows) = (from.unwrap_or(self.scope.starts.start), Vec::new(), 0);
         while let Some(start) =
             self.next_window(tx, from)?.filter(|_| verdicts.len() < WINDOWS_PER_STEP && rows < ROWS_PER_STEP)
         {
             let verdict = match self.loss(tx, start)? {
                 Some(reason) => Verdict::unverifiable(start, reason),
-                None => {
-                    self.catch_up(kafka, tx, start, Duration::MAX)?;
-                    self.comparison(tx, start, None).run()?
-                }
+                None if self.catch_up(kafka, tx, start)? => self.comparison(tx, start, None).run()?,
+                None => return Ok(None),
             };
             rows += verdict.rows;
-            verdicts.push(match verdict.differences {
-                // Equal sums show that nothing is gone. Other sums show nothing.
-                1.. if self.scope.compacted => {
-                    Verdict::unverifiable(start, "it differs, but the topic is compacted".into())
-                }
-                _ => verdict,
-            });
+            verdicts.push(verdict);
             from = start + Millis(1);
         }
-        Ok(verdicts)
+        Ok(Some(verdicts))
     }
 
     /// Compares again each window that differed, and sets it right, as one more versioned write of the pipeline's.
-    pub fn repair(&mut self, kafka: &Kafka, tx: &Tx<'_>, verdicts: &mut [Verdict]) -> Result<()> {
-        let mut version = None;
-        for verdict in verdicts.iter_mut().filter(|verdict| verdict.differences > 0) {
-            // With the lock held no late record can come between this and the write, however many are arriving.
-            self.catch_up(kafka, tx, verdict.start, LOCKED_CATCH_UP_WITHIN)?;
-            if version.is_none() {
-                version = Some(pipelines::next_version(tx, &self.ledger.id, Default::default())?.version);
+    /// If it cannot catch up in time, it writes nothing and returns false.
+    pub fn repair(&mut self, kafka: &Kafka, tx: &Tx<'_>, verdicts: &mut [Verdict]) -> Result<bool> {
+        self.check_source(tx)?;
+        let differing: Vec<_> = verdicts.iter_mut().filter(|verdict| verdict.differences > 0).collect();
+        // With the lock held no late record can come between this and the write, however many are arriving.
+        for verdict in &differing {
+            if !self.catch_up(kafka, tx, verdict.start)? {
+                return Ok(false);
             }
-            *verdict = self.comparison(tx, verdict.start, version).run()?;
         }
-        Ok(())
+        if !differing.is_empty() {
+            let version = pipelines::next_version(tx, &self.ledger.id, Default::default())?.version;
+            for verdict in differing {
+                *verdict = self.comparison(tx, verdict.start, Some(version)).run()?;
+            }
+        }
+        Ok(true)
+    }
+
+    /// Once Kafka has lost records, the saved offsets may stand for others than those that were counted.
+    fn check_source(&self, tx: &Tx<'_>) -> Result<()> {
+        let broken = sources::find(tx, &self.ledger.source.group)?.and_then(|source| source.broken);
+        broken.map_or(Ok(()), |cause| Err(Halt(format!("the pipeline has stopped: {cause}")).into()))
     }
 
     fn comparison<'a>(&'a self, tx: &'a Tx<'a>, start: Time, repair: Option<Version>) -> Comparison<'a> {
         let late = self.late.fold.window(start);
-        Comparison { tx, ledger: &self.ledger, recount: &self.recount, late, start, repair }
+        Comparison {
+            tx,
+            ledger: &self.ledger,
+            recount: &self.recount,
+            late,
+            start,
+            is_compacted: self.scope.compacted,
+            repair,
+        }
     }
 
     /// The first window from `from` on that either side has anything in.
@@ -218,10 +237,11 @@ impl Audit {
     }
 
     /// If the pipeline has changed the window, reads on to the offsets that it has saved as of `tx`.
-    fn catch_up(&mut self, kafka: &Kafka, tx: &Tx<'_>, start: Time, within: Duration) -> Result<()> {
+    /// Returns false if it has come only part of the way.
+    fn catch_up(&mut self, kafka: &Kafka, tx: &Tx<'_>, start: Time) -> Result<bool> {
         let (Ledger { tables, source, .. }, late) = (&self.ledger, &mut self.late);
         if tables.totals.stored(tx, start)?.is_some_and(|stored| stored.version <= late.version) {
-            return Ok(());
+            return Ok(true);
         }
         let stretch = |Lane { partition, next, .. }: Lane| {
             Ok((partition, *late.next.get(&partition).context("the topic has gained a partition")?..next))
@@ -234,7 +254,7 @@ impl Audit {
             let (started, now, fold) = (Instant::now(), Time::now(), std::cell::RefCell::new(&mut late.fold));
             let has_room = || fold.borrow().bytes() < LATE_BYTES_MAX;
             scan.run(
-                |_| started.elapsed() < within && has_room(),
+                |_| started.elapsed() < CATCH_UP_WITHIN && has_room(),
                 |message| fold.borrow_mut().add(message.record, now),
             )?;
             ensure!(
@@ -243,10 +263,12 @@ impl Audit {
                     "old records are arriving in bulk for these windows; audit them once that is over".into()
                 )
             );
-            ensure!(scan.is_done(), "the topic is slow to give its newest records");
             late.next = scan.left().starts();
+            if !scan.is_done() {
+                return Ok(false);
+            }
         }
         late.version = self.ledger.progress(tx)?.version;
-        Ok(())
+        Ok(true)
     }
 }

@@ -1,7 +1,10 @@
 //! Goes through a parsed filter: refuses names that mean nothing, and notes which parts of a record it reads.
 
-use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
+use cel::common::ast::{CallExpr, Expr};
 use cel::{Env, IdedExpr};
+
+use super::tree::{Mistake, parts};
+use super::{growth, rewrite};
 
 /// Evaluation recurses as deep as the filter is, on an ordinary stack.
 pub const DEPTH_MAX: usize = 40;
@@ -39,16 +42,26 @@ pub struct Uses {
     pub variables: Vec<Variable>,
     /// The members of the value that are read, unless it is used whole.
     pub members: Option<Vec<String>>,
+    pub patterns: Vec<regex::Regex>,
 }
 
-/// The id of the node at fault, and the cause.
-type Mistake = (u64, String);
-
+/// It also rewrites the filter, as [`rewrite`] says.
 pub fn check(env: &Env, expression: &mut IdedExpr) -> Result<Uses, Mistake> {
-    let uses = Uses { variables: Vec::new(), members: Some(Vec::new()) };
-    let mut walk = Walk { env, uses, bound: Vec::new(), depth: 0 };
+    // First, so that no other walk can go too deep.
+    depth(expression, 0)?;
+    growth::check(expression)?;
+    let uses = Uses { variables: Vec::new(), members: Some(Vec::new()), patterns: Vec::new() };
+    let mut walk =
+        Walk { env, uses, bound: Vec::new(), asks_for_types: expression.references().has_function("type") };
     walk.node(expression)?;
     Ok(walk.uses)
+}
+
+fn depth(node: &mut IdedExpr, above: usize) -> Result<(), Mistake> {
+    if above == DEPTH_MAX {
+        return Err((node.id, format!("it is nested more than {DEPTH_MAX} deep")));
+    }
+    parts(node).into_iter().try_for_each(|part| depth(part, above + 1))
 }
 
 struct Walk<'a> {
@@ -56,7 +69,8 @@ struct Walk<'a> {
     uses: Uses,
     /// The names that enclosing macros have bound.
     bound: Vec<String>,
-    depth: usize,
+    /// If not, `type` or `list` is a field that lacks its `value.`, and would never equal anything.
+    asks_for_types: bool,
 }
 
 impl Walk<'_> {
@@ -72,77 +86,54 @@ impl Walk<'_> {
     }
 
     fn node(&mut self, node: &mut IdedExpr) -> Result<(), Mistake> {
-        if self.depth == DEPTH_MAX {
-            return Err((node.id, format!("it is nested more than {DEPTH_MAX} deep")));
-        }
-        self.depth += 1;
-        self.parts(node)?;
-        self.depth -= 1;
-        Ok(())
-    }
-
-    fn parts(&mut self, node: &mut IdedExpr) -> Result<(), Mistake> {
         if let Some(variable) = self.variable(node) {
             self.note(variable);
             self.uses.members.take_if(|_| variable == Variable::Value);
             return Ok(());
         }
+        let (id, outer) = (node.id, self.bound.len());
         match &mut node.expr {
-            Expr::Ident(name) if self.bound.contains(name) || self.env.types().find_type(name).is_some() => {
-                Ok(())
+            Expr::Ident(name) if self.bound.contains(name) => {}
+            Expr::Ident(name) if self.asks_for_types && self.env.types().find_type(name).is_some() => {}
+            Expr::Ident(name) => {
+                let known = "key, value, headers, partition, offset and timestamp";
+                return Err((
+                    id,
+                    format!("`{name}` is unknown. There are {known}, and a field is value.{name}"),
+                ));
             }
-            Expr::Ident(name) => Err((
-                node.id,
-                format!(
-                    "`{name}` is unknown. There are key, value, headers, partition, offset and timestamp, and a field is value.{name}"
-                ),
-            )),
+            Expr::Struct(message) => return Err((id, format!("there is no type `{}`", message.type_name))),
             Expr::Select(select) if self.variable(&select.operand) == Some(Variable::Value) => {
                 self.note(Variable::Value);
                 self.uses.members.iter_mut().for_each(|members| members.push(select.field.clone()));
-                Ok(())
+                return Ok(());
             }
-            Expr::Select(select) => self.node(&mut select.operand),
-            Expr::Call(call) => self.call(node.id, call),
-            Expr::List(list) => list.elements.iter_mut().try_for_each(|element| self.node(element)),
-            Expr::Map(map) => map.entries.iter_mut().try_for_each(|entry| match &mut entry.expr {
-                EntryExpr::MapEntry(entry) => {
-                    self.node(&mut entry.key).and_then(|()| self.node(&mut entry.value))
-                }
-                EntryExpr::StructField(field) => self.node(&mut field.value),
-            }),
+            Expr::Call(call) => self.call(id, call)?,
             Expr::Comprehension(each) => {
+                // Its range is outside the scope of its own names, and is the first of its parts.
                 self.node(&mut each.iter_range)?;
-                self.node(&mut each.accu_init)?;
-                let outer = self.bound.len();
                 self.bound
                     .extend([&each.accu_var, &each.iter_var].into_iter().chain(&each.iter_var2).cloned());
-                [&mut each.loop_cond, &mut each.loop_step, &mut each.result]
-                    .into_iter()
-                    .try_for_each(|part| self.node(part))?;
-                self.bound.truncate(outer);
-                Ok(())
             }
-            Expr::Struct(message) => Err((node.id, format!("there is no type `{}`", message.type_name))),
-            Expr::Literal(_) | Expr::Unspecified => Ok(()),
+            _ => {}
         }
+        let seen = usize::from(self.bound.len() > outer);
+        parts(node).into_iter().skip(seen).try_for_each(|part| self.node(part))?;
+        self.bound.truncate(outer);
+        rewrite::equality(node);
+        Ok(())
     }
 
     fn call(&mut self, id: u64, call: &mut CallExpr) -> Result<(), Mistake> {
-        use operators::{EQUALS, GREATER, GREATER_EQUALS, LESS, LESS_EQUALS, NOT_EQUALS};
         let name = call.func_name.as_str();
         let is_operator = !name.starts_with(|c: char| c.is_ascii_alphabetic());
-        if !is_operator && self.env.function(name).is_none() {
+        if !is_operator && (self.env.function(name).is_none() || growth::FUNCTIONS.contains(&name)) {
             return Err((id, format!("there is no function `{name}`")));
         }
-        // Other tools show a timestamp as a number. In plain CEL it would never equal one, and no error would say so.
-        if [EQUALS, NOT_EQUALS, LESS, LESS_EQUALS, GREATER, GREATER_EQUALS].contains(&name)
-            && call.args.iter().any(|side| matches!(side.expr, Expr::Literal(LiteralValue::Int(_))))
-            && let Some(side) =
-                call.args.iter_mut().find(|side| self.variable(side) == Some(Variable::Timestamp))
+        if let Some(side) = call.args.iter().position(|side| self.variable(side) == Some(Variable::Timestamp))
         {
-            side.expr = Expr::Ident(Variable::Millis.name().into());
+            rewrite::timestamp(call, side)?;
         }
-        call.target.as_deref_mut().into_iter().chain(&mut call.args).try_for_each(|part| self.node(part))
+        rewrite::pattern(call, &mut self.uses.patterns)
     }
 }

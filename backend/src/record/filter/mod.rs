@@ -1,11 +1,15 @@
 //! CEL filters over a record's `key`, `value`, `headers`, `partition`, `offset` and `timestamp`.
 
 mod check;
+mod growth;
+mod rewrite;
+mod tree;
 mod values;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use cel::common::types::{CelInt, CelNull, CelTimestamp};
+use cel::common::types::{CelBool, CelInt, CelNull, CelString, CelTimestamp, INT_TYPE, STRING_TYPE};
+use cel::common::value::CowVal;
 use cel::{Context, Env, ExecutionError, IdedExpr, RuntimeOptions, Value};
 use check::{Uses, Variable};
 use values::Boxed;
@@ -19,13 +23,6 @@ const PARSER_STACK_BYTES: usize = 256 << 20;
 /// For one record, over all its `exists`, `all`, `map` and `filter`.
 const ITERATIONS_MAX: u64 = 100_000;
 
-static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
-    let mut env = Env::stdlib();
-    env.add_extension(cel::extensions::strings).expect("the extension goes with the standard library");
-    env.set_options(RuntimeOptions::default().with_max_iterations(ITERATIONS_MAX));
-    Arc::new(env)
-});
-
 /// Why a filter does not compile. Lines and columns count from 1.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("line {line}, column {column}: {cause}")]
@@ -36,6 +33,7 @@ pub struct FilterError {
 }
 
 pub struct Filter {
+    env: Arc<Env>,
     expression: IdedExpr,
     uses: Uses,
 }
@@ -62,20 +60,30 @@ impl Filter {
         if source.len() > SOURCE_BYTES_MAX {
             return Err(error(1, 1, format!("it is longer than {SOURCE_BYTES_MAX} bytes")));
         }
-        let (mut expression, places) = ENV.parser().parse_with_source_info(source).map_err(|errors| {
+        let mut env = Env::stdlib();
+        env.add_extension(cel::extensions::strings).expect("the extension goes with the standard library");
+        env.set_options(RuntimeOptions::default().with_max_iterations(ITERATIONS_MAX));
+        let (mut expression, places) = env.parser().parse_with_source_info(source).map_err(|errors| {
             let first = errors.errors.into_iter().next();
             first.map_or_else(
                 || error(1, 1, "it is not CEL".into()),
                 |first| error(first.pos.0, first.pos.1, first.msg),
             )
         })?;
-        let uses = check::check(&ENV, &mut expression).map_err(|(id, cause)| {
+        let mut uses = check::check(&env, &mut expression).map_err(|(id, cause)| {
             let start = places.offset_for(id).map_or(0, |(start, _)| start as usize);
             let before = &source[..source.floor_char_boundary(start)];
             let line = before.split('\n').next_back().unwrap_or_default();
             FilterError { line: before.split('\n').count(), column: line.chars().count() + 1, cause }
         })?;
-        Ok(Self { expression, uses })
+        let patterns = std::mem::take(&mut uses.patterns);
+        env.add_overload_with(rewrite::MATCHES, rewrite::MATCHES, vec![STRING_TYPE, INT_TYPE], move |args| {
+            let given = args[0].downcast_ref::<CelString>().zip(args[1].downcast_ref::<CelInt>());
+            let (text, index) = given.expect("an overload is called with its own types");
+            Ok(CowVal::owned(CelBool::from(patterns[*index.inner() as usize].is_match(text.inner()))))
+        })
+        .expect("the name is Weir's own");
+        Ok(Self { env: env.into(), expression, uses })
     }
 
     /// If not, [`Self::matches`] need not be given any.
@@ -89,7 +97,7 @@ impl Filter {
         record: Record<'a>,
         headers: impl Iterator<Item = Header<'a>> + Clone,
     ) -> Result<bool, String> {
-        let mut context = Context::with_env(ENV.clone());
+        let mut context = Context::with_env(self.env.clone());
         let int = |number: i64| Box::new(CelInt::from(number)) as Boxed<'_>;
         let null = || Box::new(CelNull) as Boxed<'_>;
         for &variable in &self.uses.variables {
@@ -153,13 +161,23 @@ mod tests {
             "headers.try == '2' && headers['none'] == null && headers.raw == b'\\xff' && !('x' in headers)",
             "timestamp == timestamp('2027-01-02T10:00:00Z') && timestamp.getHours() == 10",
             "timestamp >= 1798884000000 && 1798884000001 > timestamp",
-            "value.status.matches('^f.*d$')",
+            "value.status.matches('^f.*d$') && !matches(key, 'x')",
+            "key == 997 && 3 != key && headers.try in [1, 2] && partition == '3' && key == b'997' && key != '0997'",
+            "value.id == '9007199254740993' && value.amount != 12 && timestamp == '2027-01-02 11:00+01:00'",
+            "value.who.tags.filter(t, t != 'a').map(t, t.size()).exists_one(n, n + 1 > 1) && offset + 1 == 71",
         ];
         for (value, truth) in spellings.iter().flat_map(|value| truths.map(|truth| (value, truth))) {
             assert_eq!(on(Some(value.as_bytes()), truth), Ok(true), "{truth}");
             assert_eq!(on(Some(value.as_bytes()), &format!("!({truth})")), Ok(false), "{truth}");
         }
-        assert_eq!(on(None, "value == null"), Ok(true));
+        assert_eq!(
+            [None, Some(&b"null"[..]), Some(b"")].map(|value| on(value, "value == null")),
+            [true, false, false].map(Ok)
+        );
+        assert_eq!(
+            on(Some(br#"{"code":"12","price":12.0}"#), "value.code == 12 && value.price == 12"),
+            Ok(true)
+        );
         assert_eq!(on(Some(b"plain words"), "value.contains('words')"), Ok(true));
         assert_eq!(on(Some(b"\xff\x01"), "value == b'\\xff\\x01'"), Ok(true));
     }
@@ -194,6 +212,16 @@ mod tests {
             ("value.status = 'x'", "line 1, column 14: "),
             ("key == 'é' &&\n  status == 'x'", "line 2, column 3: `status` is unknown"),
             ("key == 'é' && Value.a", "line 1, column 15: `Value` is unknown"),
+            ("type == 'refund'", "line 1, column 1: `type` is unknown"),
+            ("key.matches('a(')", "line 1, column 13: the pattern is wrong: unclosed group"),
+            (
+                "timestamp > '03/04/2027 10:00'",
+                "line 1, column 13: `03/04/2027 10:00` does not start with the year",
+            ),
+            ("['a'].map(a, a + a) == []", "line 1, column 16: a macro can take parts"),
+            ("[key + key].exists(a, true)", "line 1, column 1: a macro can take parts"),
+            ("value.map(a, value) == []", "line 1, column 14: a macro can take parts"),
+            ("key.replace('', key) == ''", "line 1, column 12: there is no function `replace`"),
             ("key.startswith('a')", "line 1, column 15: there is no function `startswith`"),
         ];
         for (source, start) in cases {

@@ -56,7 +56,8 @@ pub fn headers<'a>(headers: impl Iterator<Item = Header<'a>>) -> Boxed<'a> {
 
 fn parse(json: &[u8], members: Option<&[String]>) -> Option<Boxed<'static>> {
     let mut jiter = Jiter::new(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json));
-    let peek = jiter.peek().ok()?;
+    // Only a tombstone is null. These four letters stay text.
+    let peek = jiter.peek().ok().filter(|&peek| peek != Peek::Null)?;
     build(&mut jiter, peek, members, DEPTH_MAX).filter(|_| jiter.finish().is_ok())
 }
 

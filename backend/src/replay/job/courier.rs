@@ -148,6 +148,7 @@ impl<'a> Courier<'a> {
         store.write(|tx| record(tx, &self.progress).and_then(|()| self.sink.write(tx)))?;
         self.health = Health::Sound;
         self.progress.failures.clear();
+        self.progress.mended.clear();
         self.saved.clone_from(&self.progress);
         Ok(true)
     }
@@ -217,7 +218,12 @@ impl<'a> Courier<'a> {
         let (counts, is_new) = (&mut self.progress.counts, u64::from(self.retried.is_none()));
         (counts.scanned, counts.matched) = (counts.scanned + is_new, counts.matched + is_new);
         match answer {
-            Answer::Taken => counts.processed += 1,
+            Answer::Taken => {
+                counts.processed += 1;
+                if self.retried.is_some() {
+                    self.progress.mended.push((partition, offset));
+                }
+            }
             Answer::Refused(reason) => {
                 self.refused += is_new;
                 self.progress.failures.push(failure(FailureKind::Refused, partition, offset, reason));

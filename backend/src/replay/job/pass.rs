@@ -22,6 +22,8 @@ const TICK: Duration = Duration::from_millis(10);
 const CONTROLS_EVERY: Duration = Duration::from_millis(100);
 /// Also how long a Kafka transaction stays open, and how much an endpoint may get twice after a crash.
 const SAVE_EVERY: Duration = Duration::from_millis(250);
+/// At full speed. A Kafka commit stops the flow for some 40 ms.
+const BULK_SAVE_EVERY: Duration = Duration::from_secs(1);
 const RECORDS_PER_STEP: usize = 1024;
 /// The history's samples grow further apart with the job's age, so that a week has about a thousand.
 const SAMPLES_PER_AGE: i64 = 120;
@@ -99,6 +101,7 @@ impl<'a> Pass<'a> {
 
     fn deliver(&mut self) -> Result<()> {
         let mut controls = Every::new(CONTROLS_EVERY);
+        let save_every = if self.mix == Mix::AsFetched { BULK_SAVE_EVERY } else { SAVE_EVERY };
         loop {
             let has_more = !self.scan.is_done() && self.courier.wants_more();
             if !has_more && self.courier.is_idle() || controls.due() && !self.follow_controls()? {
@@ -111,7 +114,7 @@ impl<'a> Pass<'a> {
                 Duration::ZERO
             });
             let looks = self.yielding.as_ref().is_some_and(Yielding::is_due);
-            if looks || self.courier.is_full() || self.saved_at.elapsed() >= SAVE_EVERY {
+            if looks || self.courier.is_full() || self.saved_at.elapsed() >= save_every {
                 self.save(Sampling::IfDue)?;
             }
             if let Some(yielding) = self.yielding.as_mut().filter(|_| looks) {

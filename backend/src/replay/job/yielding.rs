@@ -3,12 +3,13 @@
 //! Each look at the group gives the replay a budget: the bound less the lag. So it cannot overshoot however fast it
 //! is, and it goes exactly as fast as the group does.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use weir_shared::replay::YieldTo;
 
-use crate::kafka::{Committed, Edge, Kafka, Mix, Offsets, Range, Scan};
+use crate::kafka::{Committed, Edge, Kafka, Membership, Mix, Offsets, Range, Scan};
 use crate::replay::plan::Outlet;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -60,10 +61,13 @@ impl<'a> Yielding<'a> {
         let unread = self.unread(kafka)?;
         let (offsets, bound) = (unread.iter().map(Range::offsets).sum::<u64>(), self.to.max_lag.get());
         // Markers and aborted records at the end of a partition are lag that some consumers never work off.
+        let mut hollow = self.hollow.unwrap_or(0);
         if offsets >= bound && self.hollow.is_none() && self.moved_at.elapsed() >= STILL_AFTER {
-            self.hollow = Some(hollow_offsets(kafka, client, &unread)?);
+            let is_final;
+            (hollow, is_final) = hollow_offsets(kafka, client, &unread, bound)?;
+            self.hollow = is_final.then_some(hollow);
         }
-        self.lag = (!unread.is_empty()).then(|| offsets.saturating_sub(self.hollow.unwrap_or(0)));
+        self.lag = (!unread.is_empty()).then(|| offsets.saturating_sub(hollow));
         self.budget = self.lag.map_or(0, |lag| bound.saturating_sub(lag));
         self.looked_at = Some(Instant::now());
         Ok(())
@@ -71,8 +75,15 @@ impl<'a> Yielding<'a> {
 
     /// What lies ahead of the group: in the job's own topics if it reads those or nothing yet, and else in all that it reads.
     fn unread(&self, kafka: &Kafka) -> Result<Vec<Range>> {
-        let own =
-            |outlet: &&Outlet| self.committed.is_empty() || self.committed.contains_key(&outlet.topic.name);
+        let has_offsets =
+            |outlet: &Outlet| self.committed.is_empty() || self.committed.contains_key(&outlet.topic.name);
+        // It may be stuck before its first commit there.
+        let assigned = if self.outlets.iter().all(has_offsets) {
+            Membership::default()
+        } else {
+            kafka.membership(&self.to.group)?
+        };
+        let own = |outlet: &&Outlet| has_offsets(outlet) || assigned.topics.contains(&outlet.topic.name);
         let mut places: Vec<(&str, Offsets)> = Vec::new();
         for Outlet { topic, ends, .. } in self.outlets.iter().filter(own) {
             // Where it has committed nothing, only what the job has added is known to be ahead of it.
@@ -110,17 +121,19 @@ impl<'a> Yielding<'a> {
     }
 }
 
-/// As far as there is time to count them.
-fn hollow_offsets(kafka: &Kafka, client: &str, unread: &[Range]) -> Result<u64> {
-    let (started, mut hollow) = (Instant::now(), 0);
+/// Also returns whether counting on could not bring the lag below its bound.
+fn hollow_offsets(kafka: &Kafka, client: &str, unread: &[Range], bound: u64) -> Result<(u64, bool)> {
+    let (started, records, mut passed, mut is_done) = (Instant::now(), Cell::new(0), 0, true);
     for range in unread.iter().filter(|range| range.offsets() > 0) {
         // Not as it is: what expires meanwhile in someone else's topic is no reason for the job to fail.
         let failed = |error| anyhow::anyhow!("measuring a lag: {error}");
-        let (mut scan, mut records) =
-            (Scan::open(kafka, client, range.clone(), Mix::AsFetched).map_err(failed)?, 0);
-        scan.run(|scan| !scan.is_blocked() && started.elapsed() < COUNT_WITHIN, |_| records += 1)
-            .map_err(failed)?;
-        hollow += range.offsets() - scan.left().offsets() - records;
+        let mut scan = Scan::open(kafka, client, range.clone(), Mix::AsFetched).map_err(failed)?;
+        let goes_on = |scan: &Scan<'_>| {
+            records.get() <= bound && !scan.is_blocked() && started.elapsed() < COUNT_WITHIN
+        };
+        scan.run(goes_on, |_| records.update(|records| records + 1)).map_err(failed)?;
+        passed += range.offsets() - scan.left().offsets();
+        is_done &= scan.is_done();
     }
-    Ok(hollow)
+    Ok((passed - records.get(), is_done || records.get() > bound))
 }

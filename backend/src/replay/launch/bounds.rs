@@ -201,7 +201,7 @@ impl Bounds<'_> {
         })
     }
 
-    /// Takes on the earlier replay's start in time, and leaves out exactly what it has dealt with.
+    /// Leaves out exactly what the earlier replay has dealt with, and what lay before its start in time.
     fn continuation(&mut self, name: &str) -> Result<Offsets> {
         let (partitions, earlier) = self.earlier("from.replay", name)?;
         let next = next_offsets(&partitions);
@@ -216,7 +216,10 @@ impl Bounds<'_> {
                 )
             )
         );
-        self.span = Span { until: None, ..earlier };
+        self.span.covered = earlier.covered;
+        // Only within its range: a dead letter that has come since may well carry an old timestamp.
+        let ends = partitions.iter().map(|range| (Partition(range.partition), Offset(range.end))).collect();
+        self.span.covered.extend(earlier.since.map(|since| Covered { next: ends, until: since }));
         let Some(until) = earlier.until else { return Ok(next) };
         let later = self.first_stamped(until)?;
         self.span.covered.push(Covered { next, until });

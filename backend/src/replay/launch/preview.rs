@@ -1,5 +1,6 @@
 //! What a replay would do, from a short look at its range and at those who read its targets.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -44,26 +45,34 @@ pub fn preview(context: &Context, draft: &Draft) -> Result<Preview> {
     // Evenly, so that the part which is read stands for the whole.
     let (mut scan, started, now) =
         (Scan::open(kafka, LOOKER, range.clone(), Mix::Even)?, Instant::now(), Time::now());
-    let mut first_at = None;
+    let (mut first_at, most) = (None, request.max_records.map_or(u64::MAX, |max| max.get()));
+    let has_enough = Cell::new(false);
     scan.run(
         |scan| {
             first_at = first_at.or_else(|| (scan.left() != *range).then(Instant::now));
-            !scan.is_blocked()
+            !has_enough.get()
+                && !scan.is_blocked()
                 && first_at.map_or(started.elapsed() < FIRST_RECORD_WITHIN, |at| at.elapsed() < LOOK_WITHIN)
         },
-        |message| survey.add(message, selection.choose(message), copier.as_ref(), now),
+        |message| {
+            if !has_enough.get() {
+                survey.add(message, selection.choose(message), copier.as_ref(), now);
+                has_enough.set(survey.matched == most);
+            }
+        },
     )?;
 
-    let (total, most) = (range.offsets(), request.max_records.map_or(u64::MAX, |max| max.get()));
+    let total = range.offsets();
     let scale = total as f64 / (total - scan.left().offsets()).max(1) as f64;
+    let exact = scan.is_done() || has_enough.get();
     let all = match survey.scanned {
-        _ if scan.is_done() => survey.matched,
+        _ if exact => survey.matched,
         0 => total,
         _ => (survey.matched as f64 * scale) as u64,
     };
     let records = all.min(most);
-    let share = if all > records { records as f64 / all as f64 } else { 1.0 };
-    let reading = first_at.map_or(0.0, |at| at.elapsed().as_secs_f64() * scale * share);
+    let scale = if exact { 1.0 } else { scale * (most as f64 / all as f64).min(1.0) };
+    let reading = first_at.map_or(0.0, |at| at.elapsed().as_secs_f64() * scale);
     let paced = request.rate.map_or(0.0, |rate| records as f64 / f64::from(rate.get()));
 
     let mut warnings = draft.warnings.clone();
@@ -82,6 +91,14 @@ pub fn preview(context: &Context, draft: &Draft) -> Result<Preview> {
     {
         warnings
             .push(format!("There is no group {} to yield to. The replay will wait for it.", yield_to.group));
+    }
+    let unknown: Vec<_> =
+        groups.iter().filter(|group| group.committed.is_none()).map(|group| group.name.as_str()).collect();
+    if !unknown.is_empty() && !plan.outlets.is_empty() {
+        warnings.push(format!(
+            "Kafka did not say what these groups read, so they may see the records too: {}.",
+            unknown.join(", ")
+        ));
     }
     let destination = |(outlet, routed): (&Outlet, &(u64, _))| Destination {
         topic: outlet.topic.name.clone(),
@@ -103,7 +120,7 @@ pub fn preview(context: &Context, draft: &Draft) -> Result<Preview> {
             .collect(),
         total_offsets: total,
         records,
-        exact: scan.is_done() || survey.matched >= most,
+        exact,
         scanned_records: survey.scanned,
         unevaluable_records: survey.unevaluable,
         refused_records: survey.refused,
@@ -154,7 +171,7 @@ fn readers(kafka: &Kafka, groups: &[Group], outlets: &[Outlet]) -> Result<Vec<Do
     for Outlet { topic, .. } in outlets {
         let ends = kafka.offsets(topic, Edge::End)?;
         for Group { name, membership, committed } in groups {
-            let offsets = committed.get(&topic.name);
+            let offsets = committed.as_ref().and_then(|committed| committed.get(&topic.name));
             if offsets.is_some() || membership.topics.contains(&topic.name) {
                 let lag = offsets.map(|offsets| {
                     offsets.iter().filter_map(|(at, next)| Some(next.until(*ends.get(at)?))).sum()

@@ -10,7 +10,7 @@ use anyhow::Result;
 use weir_shared::replay::{Replay, Request, Target};
 
 use super::{Draft, LOOKER};
-use crate::kafka::{Message, Mix, Offsets, Range, Scan};
+use crate::kafka::{Edge, Message, Mix, Offsets, Range, Scan};
 use crate::record::{Offset, Partition};
 use crate::replay::Refusal;
 use crate::replay::plan::{Covered, Plan};
@@ -45,12 +45,12 @@ enum Place {
 pub fn repeat_of_new(context: &Context, draft: &Draft) -> Result<Option<Refusal>> {
     let Draft { request, range, plan, .. } = draft;
     match Consignment::new(request, plan, range.clone(), Part::Except(Places::new()))? {
-        Some(new) if !request.allow_duplicates => new.repeat(context, 0),
+        Some(new) if !request.allow_duplicates => new.repeat(context, |_| true),
         _ => Ok(None),
     }
 }
 
-/// A later replay may have sent what this one left.
+/// Another replay may have sent what this one left.
 pub fn repeat_of_retry(context: &Context, job: &Replay) -> Result<Option<Refusal>> {
     let id = &job.replay_group_id;
     let rest = context.store.read(|tx| {
@@ -73,7 +73,11 @@ pub fn repeat_of_retry(context: &Context, job: &Replay) -> Result<Option<Refusal
         }
         Consignment::new(&job.request, &replays::plan(tx, id)?, range, Part::Unsent(refused, left.starts()))
     })?;
-    rest.map_or(Ok(None), |rest| rest.repeat(context, job.number))
+    // If it was launched to repeat the earlier ones, that still stands.
+    let counts = |other: &Replay| {
+        other.number > job.number || other.number < job.number && !job.request.allow_duplicates
+    };
+    rest.map_or(Ok(None), |rest| rest.repeat(context, counts))
 }
 
 impl Consignment {
@@ -102,15 +106,19 @@ impl Consignment {
         })
     }
 
-    /// Looks among the jobs whose number is above `after`.
-    fn repeat(&self, context: &Context, after: u64) -> Result<Option<Refusal>> {
+    fn repeat(&self, context: &Context, counts: impl Fn(&Replay) -> bool) -> Result<Option<Refusal>> {
         let started = Instant::now();
         let others = context.store.read(|tx| replays::of_topic(tx, &self.range.topic_id))?;
-        for job in others.iter().filter(|job| job.number > after && self.may_meet(job)) {
+        for job in others.iter().filter(|job| counts(job) && self.may_meet(job)) {
             let Some(other) = Self::of(context, job)? else { continue };
-            let overlap = self.overlap(&other);
+            let mut overlap = self.overlap(&other);
             if overlap.offsets() == 0 {
                 continue;
+            }
+            // What has expired cannot be sent again.
+            let held_from = context.kafka.offsets(&context.kafka.topic(&overlap.topic)?, Edge::Start)?;
+            for (partition, shared) in &mut overlap.partitions {
+                shared.start = *held_from.get(partition).unwrap_or(&shared.start).max(&shared.start);
             }
             let (mut scan, found) =
                 (Scan::open(&context.kafka, LOOKER, overlap, Mix::AsFetched)?, Cell::new(None));

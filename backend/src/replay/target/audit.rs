@@ -58,11 +58,13 @@ impl Sink for Auditor<'_> {
     fn conclude(&mut self) -> Result<bool> {
         let Context { kafka, store, .. } = self.context;
         let (mut counts, from) = store.read(|tx| audits::standing(tx, &self.id))?;
-        let mut verdicts = store.read(|tx| self.audit.examine(kafka, tx, from))?;
+        let Some(mut verdicts) = store.read(|tx| self.audit.examine(kafka, tx, from))? else {
+            return Ok(false);
+        };
         let Some(until) = verdicts.last().map(|last| last.start + Millis(1)) else { return Ok(true) };
         store.write(|tx| {
-            if self.repair {
-                self.audit.repair(kafka, tx, &mut verdicts)?;
+            if self.repair && !self.audit.repair(kafka, tx, &mut verdicts)? {
+                return Ok(());
             }
             let mut listed = Vec::new();
             for verdict in verdicts {

@@ -16,6 +16,7 @@ ALTER TABLE weir_replay ADD COLUMN matched INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE weir_replay ADD COLUMN refused INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE weir_replay ADD COLUMN unevaluable INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE weir_replay ADD COLUMN audit TEXT;                       -- JSON counts
+ALTER TABLE weir_replay ADD COLUMN audited TEXT;                     -- JSON range
 ALTER TABLE weir_replay ADD COLUMN audited_until INTEGER;
 UPDATE weir_replay SET
     request = json_object('topic', topic, 'maxRecords', max_records, 'rate', rate, 'target', json_object('kind', 'orders')),
@@ -71,3 +72,13 @@ CREATE TABLE weir_removed (
     row_key TEXT -- null for the window's totals
 );
 CREATE INDEX weir_removed_version ON weir_removed (pipeline, version);
+
+-- How many records each window has been given, apart from its results. An audit that finds fewer in the topic knows
+-- that some are gone. It is null for the windows of format 1.
+CREATE TABLE weir_window_count (
+    pipeline TEXT NOT NULL,
+    window_start INTEGER NOT NULL,
+    records INTEGER,
+    PRIMARY KEY (pipeline, window_start)
+) WITHOUT ROWID;
+INSERT INTO weir_window_count SELECT DISTINCT pipeline, window_start, NULL FROM weir_window_offset;

@@ -10,7 +10,7 @@ use rusqlite::Params;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use weir_shared::replay::{
-    AuditCounts, Auth, Change, Partitioning, Replay, ReplayState, Request, Target, YieldTo,
+    AuditCounts, Audited, Auth, Change, Partitioning, Replay, ReplayState, Request, YieldTo,
 };
 
 use super::Tx;
@@ -28,6 +28,7 @@ pub struct NewJob<'a, P> {
     pub plan: &'a P,
     pub destinations: Vec<&'a str>,
     pub partitioning: Option<Partitioning>,
+    pub audited: Option<Audited>,
 }
 
 /// What may be changed while a job runs.
@@ -42,10 +43,10 @@ pub fn queue(tx: &Tx<'_>, job: NewJob<'_, impl Serialize>, now: Time) -> Result<
     let NewJob { id, request, range, .. } = job;
     let sql =
         "INSERT INTO weir_replay (id, topic, topic_id, max_records, rate, yield_to, request, credentials,
-                   idempotency_key, plan, destinations, partitioning, audit, started_at, total_offsets,
+                   idempotency_key, plan, destinations, partitioning, audit, audited, started_at, total_offsets,
                    remaining_offsets, state)
-               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?15, ?15, 'QUEUED')";
-    let audit = matches!(request.target, Target::Audit { .. }).then(AuditCounts::default);
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?16, ?16, 'QUEUED')";
+    let audit = job.audited.map(|_| AuditCounts::default());
     let values = rusqlite::params![
         id,
         range.topic,
@@ -60,6 +61,7 @@ pub fn queue(tx: &Tx<'_>, job: NewJob<'_, impl Serialize>, now: Time) -> Result<
         Json(job.destinations),
         job.partitioning.map(Json),
         audit.map(Json),
+        job.audited.map(Json),
         now,
         range.offsets()
     ];
@@ -172,7 +174,7 @@ fn json<T: DeserializeOwned>(row: &rusqlite::Row<'_>, column: &str) -> rusqlite:
 fn select(tx: &Tx<'_>, clause: &str, params: impl Params) -> Result<Vec<Replay>> {
     let columns = "id, number, topic, state, busy, processed, scanned, refused, unevaluable, recorded, unreadable,
                    max_records, rate, yield_to, total_offsets, remaining_offsets, started_at, finished_at, error,
-                   destinations, partitioning, audit, request";
+                   destinations, partitioning, audit, audited, request";
     tx.all(&format!("SELECT {columns} FROM weir_replay {clause}"), params, |row| {
         let status = state(row)?;
         Ok(Replay {
@@ -201,6 +203,7 @@ fn select(tx: &Tx<'_>, clause: &str, params: impl Params) -> Result<Vec<Replay>>
             destinations: json(row, "destinations")?,
             partitioning: json(row, "partitioning")?,
             audit: json(row, "audit")?,
+            audited: json(row, "audited")?,
             request: json(row, "request")?,
         })
     })

@@ -29,6 +29,8 @@ pub struct Progress {
     pub counts: Counts,
     /// Those since the save before.
     pub failures: Vec<Failure>,
+    /// Refused records that a retry has delivered since the save before.
+    pub mended: Vec<(Partition, Offset)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,7 +86,7 @@ pub fn current(tx: &Tx<'_>, id: &str) -> Result<(Progress, Range)> {
         unfinished => unfinished,
     };
     let counts = Counts { scanned, matched, processed, unevaluable };
-    Ok((Progress { saves, round, next: left.starts(), counts, failures: Vec::new() }, left))
+    Ok((Progress { saves, round, next: left.starts(), counts, ..Progress::default() }, left))
 }
 
 /// Fails, and takes the transaction with it, unless this follows the last save.
@@ -100,14 +102,16 @@ pub fn save(tx: &Tx<'_>, id: &str, progress: &Progress) -> Result<()> {
         let sql = "INSERT OR REPLACE INTO weir_replay_failure VALUES (?, ?, ?, ?, ?, ?)";
         tx.execute(sql, (id, kind.word(), partition, offset, round, reason))?;
     }
+    for (partition, offset) in &progress.mended {
+        let sql = "DELETE FROM weir_replay_failure WHERE replay = ? AND kind = 'refused' AND kafka_partition = ? AND kafka_offset = ?";
+        tx.execute(sql, (id, partition, offset))?;
+    }
     for (partition, next) in &progress.next {
         let sql = "UPDATE weir_replay_range SET next_offset = ?4
                    WHERE replay = ?1 AND round = ?2 AND kafka_partition = ?3 AND next_offset != ?4";
         if tx.execute(sql, (id, round, partition, next))? == 1 && *round != Round::FIRST {
-            // What this round has passed, and has not listed again, is delivered.
-            let sql = "DELETE FROM weir_replay_failure
-                       WHERE replay = ?1 AND kind = 'refused' AND round < ?2 AND kafka_partition = ?3 AND kafka_offset < ?4";
-            tx.execute(sql, (id, round, partition, next))?;
+            // What the round has passed and neither delivered nor listed again was compacted away.
+            mark_gone(tx, id, *round, *partition, *next)?;
         }
     }
     let sql = "UPDATE weir_replay SET
@@ -129,16 +133,18 @@ pub fn open_round(tx: &Tx<'_>, id: &str, held_from: &Offsets) -> Result<()> {
         tx.one("UPDATE weir_replay SET round = round + 1 WHERE id = ? RETURNING round", [id], |row| {
             row.get(0)
         })?;
-    for (partition, start) in held_from {
-        let sql = "UPDATE weir_replay_failure SET round = ?, reason = 'the topic no longer holds it'
-                   WHERE replay = ? AND kind = 'refused' AND kafka_partition = ? AND kafka_offset < ?";
-        tx.execute(sql, (round, id, partition, start))?;
-    }
+    held_from.iter().try_for_each(|(&partition, &start)| mark_gone(tx, id, round, partition, start))?;
     tx.execute("DELETE FROM weir_replay_range WHERE replay = ? AND round > 0", [id])?;
     let sql = "INSERT INTO weir_replay_range
                SELECT ?1, ?2, kafka_partition, min(kafka_offset), min(kafka_offset), max(kafka_offset) + 1
                FROM weir_replay_failure WHERE replay = ?1 AND kind = 'refused' AND round < ?2 GROUP BY kafka_partition";
     tx.execute(sql, (id, round)).map(drop)
+}
+
+fn mark_gone(tx: &Tx<'_>, id: &str, round: Round, partition: Partition, before: Offset) -> Result<()> {
+    let sql = "UPDATE weir_replay_failure SET round = ?2, reason = 'the topic no longer holds it'
+               WHERE replay = ?1 AND kind = 'refused' AND round < ?2 AND kafka_partition = ?3 AND kafka_offset < ?4";
+    tx.execute(sql, (id, round, partition, before)).map(drop)
 }
 
 pub fn refused(tx: &Tx<'_>, id: &str) -> Result<Places> {
@@ -175,11 +181,12 @@ mod tests {
     #[test]
     fn a_checkpoint_of_format_1_is_read() {
         let stored = r#"{"saves":3,"round":1,"next":{"0":7},"counts":{"scanned":9,"matched":5,"processed":4,"unevaluable":1},
-                         "failures":[{"kind":"refused","partition":0,"offset":6,"reason":"no"}]}"#;
+                         "failures":[{"kind":"refused","partition":0,"offset":6,"reason":"no"}],"mended":[[0,2]]}"#;
         let expected = Progress {
             saves: 3,
             round: Round(1),
             next: [(Partition(0), Offset(7))].into(),
+            mended: vec![(Partition(0), Offset(2))],
             counts: Counts { scanned: 9, matched: 5, processed: 4, unevaluable: 1 },
             failures: vec![Failure {
                 kind: FailureKind::Refused,

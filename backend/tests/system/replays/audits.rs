@@ -151,7 +151,7 @@ fn an_audit_lists_exactly_what_was_spoiled_and_a_repair_mends_it_under_late_traf
 fn rows_whose_records_may_be_gone_are_never_changed() {
     let broker = Broker::start();
     broker.create_topic(TOPIC, 16);
-    broker.create_topic_with("latest", 1, &[("cleanup.policy", "compact")]);
+    broker.create_topic("latest", 1);
     let define = |name: &str, more: &str| {
         format!(
             "[[pipeline]]\nname = '{name}'\ntime = 'orderTime'\nmeasures = {{ least = 'min(totalAmt)', mean = 'avg(totalAmt)' }}\n{more}\n"
@@ -165,14 +165,16 @@ fn rows_whose_records_may_be_gone_are_never_changed() {
     let sent = [orders(1, 3000, IN_2019..IN_2019 + 180), closers(IN_2019 + 300)].concat();
     broker.sender(TOPIC, &[]).orders(&sent);
     let latest = broker.sender("latest", &[]);
-    sent.iter()
-        .for_each(|order| latest.send(0, &order.id.to_be_bytes(), Some(order.json().as_bytes()), None));
+    // Compaction will take the first order, and no other.
+    let send =
+        |order: &Order| latest.send(0, &order.id.max(2).to_be_bytes(), Some(order.json().as_bytes()), None);
+    sent.iter().for_each(send);
     latest.flush();
     let weir = weir(&format!("serve {}", on(&broker)), &config.concat()).started();
     ["pairs", "drops", "latest"].into_iter().for_each(|pipeline| await_closed(&weir, pipeline, 3));
 
     let right = weir.rows("pairs");
-    database(&weir).execute_batch("UPDATE pairs_keyed SET mean = '1'; UPDATE latest_totals SET count = 1 WHERE window_start LIKE '%01'").unwrap();
+    database(&weir).execute_batch("UPDATE pairs_keyed SET mean = '1'; UPDATE latest_totals SET count = 1 WHERE window_start < '2019-09-10 00:02'").unwrap();
     broker.delete_records(TOPIC, 3, 1);
     let repair = weir.completed(with(&audit("pairs", true), json!({ "to": { "time": IN_2019 + 180 } })));
     let (counts, listed) = (repair.audit.unwrap(), differences(&weir, &repair));
@@ -198,10 +200,26 @@ fn rows_whose_records_may_be_gone_are_never_changed() {
     );
     assert_eq!(weir.rows("pairs"), right);
 
-    let compacted = weir.completed(audit("latest", true)).audit.unwrap();
+    // The topic was compacted once, and nothing in its settings says so now.
+    broker.set_topic_config(
+        "latest",
+        &[("cleanup.policy", "compact"), ("segment.ms", "100"), ("min.cleanable.dirty.ratio", "0.0")],
+    );
+    wait("compaction", || {
+        send(&closers(IN_2019 + 300)[0]);
+        latest.flush();
+        broker.read_raw("latest")[0].offset > 0
+    });
+    broker.set_topic_config("latest", &[("cleanup.policy", "delete"), ("retention.ms", "-1")]);
+    let compacted = weir.completed(with(&audit("latest", true), json!({ "to": { "time": IN_2019 + 180 } })));
     assert_eq!(
-        (compacted.unverifiable_windows, compacted.repaired, count(&weir, "latest_totals WHERE count = 1")),
-        (1, 0, 1)
+        compacted.audit,
+        Some(AuditCounts { windows: 3, unverifiable_windows: 1, differences: 1, repaired: 1 })
+    );
+    let reason = "the topic has only 999 of the 1000 records that were counted".into();
+    assert_eq!(
+        (differences(&weir, &compacted).remove(0).finding, count(&weir, "latest_totals WHERE count = 1")),
+        (Finding::Unverifiable { reason }, 1)
     );
     assert_eq!(weir.completed(audit("drops", false)).audit.unwrap().differences, 0);
     assert_refused(&weir, &audit("drops", true), 400, "target.repair: ");

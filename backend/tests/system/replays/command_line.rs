@@ -31,17 +31,24 @@ fn the_exit_status_says_how_a_replay_ended() {
     };
 
     let copy = "start --topic pay --to-topic copy --filter value.n<1500 --from 2019-09-10 --to -1h";
-    let (status, text, _) = run(&weir, &format!("{copy} --rate 100/s --preview"));
-    assert!(status == 0 && text.starts_with("1,500 records of pay") && text.contains("About 15 s"), "{text}");
+    until("a preview of it all", || {
+        let (status, text, _) = run(&weir, &format!("{copy} --rate 100/s --preview"));
+        (status == 0 && text.starts_with("1,500 records of pay") && text.contains("About 15 s")).then_some(())
+    });
     assert_eq!(
-        serde_json::from_str::<Preview>(&run(&weir, &format!("{copy} --preview --json")).1).unwrap().records,
-        1500
+        serde_json::from_str::<Preview>(&run(&weir, &format!("{copy} --preview --json")).1)
+            .unwrap()
+            .total_offsets,
+        3000
     );
     assert!(run(&weir, "start --topic odd --count --preview").1.contains("\u{fffd}[2Jgone"));
-    assert_eq!(
-        run(&weir, &format!("{copy} --max-records 10")),
-        (0, "Replay 1 is completed: 10 sent\n".into(), "Replay 1: pay → copy\n".into())
+    let (status, text, error) = run(&weir, &format!("{copy} --max-records 10"));
+    assert!(
+        (status, text.as_str()) == (0, "Replay 1 is completed: 10 sent\n")
+            && error.starts_with("Replay 1: pay → copy"),
+        "{text} {error}"
     );
+    assert_eq!(run(&weir, &format!("{copy} --preview")).0, 2);
     let (status, text, error) = run(&weir, copy);
     assert!(status == 2 && text.is_empty() && error.contains("add --allow-duplicates"), "{error}");
 
@@ -88,6 +95,7 @@ fn the_exit_status_says_how_a_replay_ended() {
     assert_eq!(run(&weir, "retry 4 --bearer right").0, 0);
     let listed: Vec<Replay> = serde_json::from_str(&run(&weir, "list --json").1).unwrap();
     assert_eq!((listed.len(), listed[0].status), (4, ReplayState::Completed));
+    assert_eq!(run(&weir, "start --topic pay --count --filter value.staus==1").0, 6);
     for wrong in [
         "watch 99",
         "start --topic pay",

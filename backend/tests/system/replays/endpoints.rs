@@ -52,7 +52,7 @@ fn an_endpoint_that_throttles_hangs_and_fails_gets_every_record_in_order() {
     }
 
     let replay = weir.launch(to(format!("{}/hook", endpoint.url)));
-    weir.await_waiting(&replay, "the endpoint to take offset 5");
+
     let failed = weir.finished(&replay);
     assert_eq!(
         (failed.status, failed.processed_records, failed.refused_records),

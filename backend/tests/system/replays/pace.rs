@@ -71,6 +71,16 @@ fn a_replay_yields_to_a_group_and_says_when_that_is_stuck() {
     assert_eq!(weir.finished(&replay).status, ReplayState::Completed);
     assert_same(&broker.read_raw("copy"), &source);
 
+    // One that is stuck before its first commit in the target holds the replay back too.
+    broker.create_topic("fresh", 2);
+    broker.commit("new", "pay", &[1500, 1500]);
+    let member = broker.member("new", "fresh");
+    let held = weir.launch(
+        json!({ "topic": "pay", "yieldTo": { "group": "new", "maxLag": 500 }, "target": to_topic("fresh") }),
+    );
+    assert_eq!(weir.await_waiting(&held, "the group new: its lag is 500").processed_records, 500);
+    drop(member);
+
     // A group that reads something else than the target is measured there.
     let counting = weir.launch(json!({ "topic": "pay", "yieldTo": { "group": "far", "maxLag": 1000 }, "target": { "kind": "count" } }));
     weir.await_waiting(&counting, "the group far, which has committed no offsets");

@@ -77,6 +77,7 @@ fn a_person_previews_tries_ten_records_and_sends_the_rest() {
     page.click("#continue");
     page.type_into(&field("from"), &BACKSPACE.to_string());
     page.click("[name=fromKind] option");
+    page.type_into(&field("rate"), &format!("{}1", BACKSPACE.to_string().repeat(5)));
     page.click("#preview");
     page.await_text("#repeats", "has sent some of these records");
     assert!(page.attribute("#launch", "disabled").is_some());

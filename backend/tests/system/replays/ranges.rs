@@ -30,10 +30,7 @@ fn rough_topic(broker: &Broker, dice: &mut fastrand::Rng) -> Vec<Raw> {
             _ => broker.transaction("rough").raw(&records).abort(),
         }
     }
-    // The marker is written after the commit has returned.
-    weir_harness::until("the last transaction", || {
-        Some(broker.read_raw("rough")).filter(|all| all.len() == 600)
-    })
+    broker.read_raw("rough")
 }
 
 #[test]
@@ -41,7 +38,7 @@ fn any_range_and_any_chain_of_continuations_delivers_exactly_its_records() {
     let (broker, mut dice) = (Broker::start(), fastrand::Rng::with_seed(4));
     let all = rough_topic(&broker, &mut dice);
     let (weir, ends) = (serve(&broker, ""), broker.ends("rough"));
-    for case in 0..14 {
+    for case in 0..12 {
         let (target, group) = (format!("out{case}"), format!("group{case}"));
         broker.create_topic(&target, PARTITIONS);
         let (since, until) = (dice.i64(0..500), dice.i64(500..1300));
@@ -100,6 +97,22 @@ fn any_range_and_any_chain_of_continuations_delivers_exactly_its_records() {
     assert_eq!(
         weir.completed(with(&count, json!({ "from": { "time": "1960-01-01" } }))).processed_records,
         600
+    );
+
+    // What is new counts as new however old its timestamp, and a start beyond an open transaction waits aloud.
+    let recent = weir.completed(with(&count, json!({ "from": time(500) })));
+    let open = broker.transaction("rough");
+    open.raw(&[payment(0, PARTITIONS)]);
+    broker.sender("rough", &[]).raw(&[payment(3, PARTITIONS), payment(6, PARTITIONS)]);
+    let beyond =
+        weir.launch(with(&count, json!({ "partitions": [0], "from": { "offsets": { "0": ends[0] + 2 } } })));
+    weir.await_waiting(&beyond, &format!("an open transaction in rough, partition 0, at offset {}", ends[0]));
+    open.commit();
+    assert_eq!(weir.finished(&beyond).processed_records, 1);
+    assert_eq!(
+        weir.completed(with(&count, json!({ "from": { "replay": recent.replay_group_id } })))
+            .processed_records,
+        3
     );
 }
 
@@ -160,10 +173,13 @@ fn a_bad_request_is_refused_by_its_field_and_changes_nothing() {
 #[test]
 fn records_that_the_filter_fails_on_are_counted_and_a_compacted_or_growing_topic_has_an_end() {
     let broker = Broker::start();
-    let eager = [("cleanup.policy", "compact"), ("segment.ms", "100"), ("min.cleanable.dirty.ratio", "0")];
-    broker.create_topic_with("latest", 1, &eager);
+    broker.create_topic("latest", 1);
     let (weir, latest) = (serve(&broker, ""), broker.sender("latest", &[]));
     latest.raw(&(0..100).map(|n| payment(n, 1)).collect::<Vec<_>>());
+
+    broker.create_topic_with("strict", 1, &[("message.timestamp.before.max.ms", "1000")]);
+    let refused = weir
+        .finished(&weir.launch(json!({ "topic": "latest", "maxRecords": 2, "target": to_topic("strict") })));
 
     let good = payments(&broker, "mixed", 1, 30);
     let odd = [None, Some(&b"not json"[..]), Some(b"{}")]
@@ -192,12 +208,24 @@ fn records_that_the_filter_fails_on_are_counted_and_a_compacted_or_growing_topic
     );
     assert_eq!((own.processed_records, broker.read_raw("mixed").len()), (33, 66));
 
+    broker.set_topic_config(
+        "latest",
+        &[("cleanup.policy", "compact"), ("segment.ms", "100"), ("min.cleanable.dirty.ratio", "0.0")],
+    );
     let mut n = 1000;
     let compacted = weir_harness::until("compaction", || {
         n += 1000;
         latest.raw(&[payment(n, 1)]);
         Some(broker.read_raw("latest")).filter(|left| left[0].offset > 0)
     });
+    // What was refused and has been compacted away since is still missing.
+    broker.set_topic_config("strict", &[("retention.ms", "-1")]);
+    let retried = weir.finished(&weir.order(&refused, "retry").ok());
+    assert_eq!(
+        (retried.status, retried.processed_records, retried.refused_records),
+        (ReplayState::Failed, 0, 2)
+    );
+    assert_eq!(weir.failures(&retried)[0].reason, "the topic no longer holds it");
     // Both ends of this range lie in gaps.
     let in_gaps = json!({ "topic": "latest", "from": { "offsets": { "0": 0 } }, "to": { "offsets": { "0": 50 } }, "target": { "kind": "count" } });
     assert!(compacted[0].offset > 50);

@@ -68,8 +68,9 @@ fn the_same_records_go_to_the_same_topic_again_only_if_that_is_meant() {
     broker.sender("pay", &[]).raw(&[Raw { key: None, ..payment(300, 2) }]);
     let failed = weir.finished(&weir.launch(to("keyed")));
     assert_eq!((failed.status, failed.refused_records), (ReplayState::Failed, 1));
-    broker.set_topic_config("keyed", &[("retention.ms", "-1")]);
-    assert_eq!(weir.completed(with(&to("keyed"), json!({ "filter": "key == null" }))).processed_records, 1);
-    let (status, detail) = weir.order(&failed, "retry").problem();
-    assert!(status == 409 && detail.starts_with("replay 9 "), "{detail}");
+    let twin = weir.finished(&weir.launch(with(&to("keyed"), json!({ "filter": "key == null" }))));
+    broker.set_topic_config("keyed", &[("cleanup.policy", "delete"), ("retention.ms", "-1")]);
+    assert_eq!(weir.finished(&weir.order(&failed, "retry").ok()).processed_records, 301);
+    let (status, detail) = weir.order(&twin, "retry").problem();
+    assert!(status == 409 && detail.starts_with("replay 8 "), "{detail}");
 }

@@ -35,7 +35,7 @@ impl Router {
                 let index = self.outlets.iter().position(|outlet| outlet.topic.name == name);
                 (
                     index
-                        .ok_or_else(|| format!("its topic {name} is not among this replay's destinations"))?,
+                        .ok_or_else(|| format!("its topic {name} is not among this replay's destinations, so it takes another replay"))?,
                     partition,
                 )
             }
