@@ -70,10 +70,8 @@ impl<'a> Scan<'a> {
     pub fn open(kafka: &'a Kafka, group: &str, range: Range, mix: Mix) -> Result<Self> {
         range.verify(kafka)?;
         let from: Vec<_> = range.unread().map(|(partition, left)| (partition, left.start)).collect();
-        let config = match mix {
-            Mix::AsFetched => kafka.settings.scanner(1),
-            Mix::Even => kafka.settings.scanner(from.len().clamp(1, EVEN_PARTITIONS_MAX)),
-        };
+        let config =
+            kafka.settings.scanner((mix == Mix::Even).then(|| from.len().clamp(1, EVEN_PARTITIONS_MAX)));
         let fetcher = Fetcher::open(config, group, &range.topic)?;
         let (queues, unassigned) = match mix {
             Mix::AsFetched => ([(None, fetcher.fetch(&from)?)].into(), VecDeque::new()),

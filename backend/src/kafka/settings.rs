@@ -137,18 +137,19 @@ impl Settings {
         self.client_with(role, &[])
     }
 
-    /// A reader of a fixed range, whose read-ahead is shared out among this many queues.
-    pub(super) fn scanner(&self, queues: usize) -> ClientConfig {
+    /// A reader of a fixed range. With `queues`, its read-ahead is shared out among that many.
+    pub(super) fn scanner(&self, queues: Option<usize>) -> ClientConfig {
         // One fetch is under way at a time, and one that finds only partitions at their end holds up the next.
-        let mut config = self.client_with(Role::Reader, &[("fetch.wait.max.ms", "100")]);
+        let wait = ("fetch.wait.max.ms", "100");
+        let Some(queues) = queues else { return self.client_with(Role::Reader, &[wait]) };
+        // These queues are mostly full, and each back-off ends with a look at them.
+        let mut config = self.client_with(Role::Reader, &[wait, ("fetch.queue.backoff.ms", "10")]);
         for name in ["queued.min.messages", "queued.max.messages.kbytes"] {
             config.set(name, (number(&config, name).unwrap_or(0) / queues).max(1).to_string());
         }
-        // The client's default is a megabyte for each partition, which takes four in memory.
-        if queues > 1
-            && config.get("max.partition.fetch.bytes").or(config.get("fetch.message.max.bytes")).is_none()
-        {
-            config.set("max.partition.fetch.bytes", "262144");
+        // Each queue takes one more fetch than its share, and small records take several times their size in memory.
+        if config.get("max.partition.fetch.bytes").or(config.get("fetch.message.max.bytes")).is_none() {
+            config.set("max.partition.fetch.bytes", ((2 << 20) / queues).min(1 << 20).to_string());
         }
         config
     }
@@ -173,7 +174,7 @@ impl Settings {
         config
     }
 
-    fn client_with(&self, role: Role, more_defaults: Properties) -> ClientConfig {
+    fn client_with(&self, role: Role, more_defaults: &[(&str, &str)]) -> ClientConfig {
         let own = self.properties.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let defaults = COMMON.iter().chain(role.defaults()).chain(more_defaults).copied();
         let mut config = ClientConfig::new();

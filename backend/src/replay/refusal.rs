@@ -31,6 +31,7 @@ impl Refusal {
     /// `done` is what cannot be done to it, such as `paused`.
     pub(super) fn state(job: &Replay, done: &str) -> Self {
         let state = if job.stopping { "still stopping" } else { job.status.word() };
-        Self::State(format!("replay {} is {state}, and cannot be {done}", job.number))
+        let verb = if state == "failed" { "has" } else { "is" };
+        Self::State(format!("replay {} {verb} {state}, and cannot be {done}", job.number))
     }
 }

@@ -13,7 +13,7 @@ use crate::api::{Commands, Notice};
 use crate::chart::RateChart;
 use crate::format;
 use crate::live::Live;
-use crate::replay::{self, DifferenceTable, FailureTable, Followed, RepairButton};
+use crate::replay::{self, CredentialFields, DifferenceTable, Draft, FailureTable, Followed, RepairButton};
 
 #[component]
 pub fn ReplayPage() -> impl IntoView {
@@ -52,6 +52,11 @@ fn Job(followed: Followed, first: Replay) -> impl IntoView {
         }
         _ => None,
     });
+    let credentials = RwSignal::new(Draft::default());
+    let can_sign_in = Memo::new(move |_| {
+        replay.read().status == ReplayState::Failed
+            && matches!(replay.read().request.target, Target::Http { .. })
+    });
     let has_findings =
         move || replay.read().audit.is_some_and(|audit| audit.differences + audit.unverifiable_windows > 0);
     view! {
@@ -61,11 +66,10 @@ fn Job(followed: Followed, first: Replay) -> impl IntoView {
                 <span id="state" class="pill state" role="status">
                     {move || replay::state(&replay.read())}
                 </span>
-                <Actions followed replay />
+                <Actions followed replay credentials />
             </div>
             {move || {
-                note
-                    .get()
+                note.get()
                     .map(|(class, word, text)| {
                         view! {
                             <p class=class>
@@ -80,6 +84,12 @@ fn Job(followed: Followed, first: Replay) -> impl IntoView {
                 <dl class="tiles">{move || tiles(&replay.read())}</dl>
             </section>
             <FailureTable followed />
+            <Show when=move || can_sign_in.get()>
+                <details class="card">
+                    <summary>"Retry with other credentials"</summary>
+                    <CredentialFields draft=credentials problem=Signal::stored(None) />
+                </details>
+            </Show>
             <Show when=has_findings>
                 <section class="card">
                     <header>
@@ -109,7 +119,7 @@ fn Job(followed: Followed, first: Replay) -> impl IntoView {
 }
 
 #[component]
-fn Actions(followed: Followed, replay: Memo<Replay>) -> impl IntoView {
+fn Actions(followed: Followed, replay: Memo<Replay>, credentials: RwSignal<Draft>) -> impl IntoView {
     let (live, commands, navigate): (Live, Commands, _) =
         (expect_context(), expect_context(), use_navigate());
     let (locked, number, is_audit) =
@@ -123,6 +133,10 @@ fn Actions(followed: Followed, replay: Memo<Replay>) -> impl IntoView {
         }
         .into_any()
     };
+    let retry = move |_| match credentials.read().auth() {
+        Ok(auth) => commands.post_json(&path("retry"), Retry { auth, allow_duplicates: false }),
+        Err(problem) => commands.show(Notice::Failed(problem.detail)),
+    };
     let state = Memo::new(move |_| (replay.read().status, replay.read().is_settled()));
     let buttons = move || match state.get() {
         (ReplayState::Queued | ReplayState::Running, _) => {
@@ -133,12 +147,7 @@ fn Actions(followed: Followed, replay: Memo<Replay>) -> impl IntoView {
         _ if is_audit => Vec::new(),
         (state, true) => {
             let retry = view! {
-                <button
-                    id="retry"
-                    class="primary"
-                    disabled=locked
-                    on:click=move |_| commands.post_json(&path("retry"), Retry::default())
-                >
+                <button id="retry" class="primary" disabled=locked on:click=retry>
                     "Retry"
                 </button>
             };

@@ -238,9 +238,9 @@ impl Draft {
         })
     }
 
-    fn auth(&self) -> Result<Option<Auth>, Problem> {
+    pub fn auth(&self) -> Result<Option<Auth>, Problem> {
         let (name, secret) = (
-            |what| needed("target.auth", &self.auth_name, what),
+            |what| needed("authName", &self.auth_name, what),
             |what| needed("target.auth", &self.secret, what),
         );
         Ok(Some(match self.auth {

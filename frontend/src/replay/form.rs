@@ -259,7 +259,7 @@ fn TargetCard(form: Form) -> impl IntoView {
             "Sends each dead letter back to the topic and partition that its headers name, without those headers."
         }
         Kind::Http => {
-            "Posts each value at least once, with an idempotency key. The URL must be under the server's --allow-target."
+            "Posts each value at least once, with an idempotency key. The server must allow the URL."
         }
         Kind::Orders => "Records the orders that the processor has missed.",
         Kind::Audit => {
@@ -320,14 +320,32 @@ fn TargetCard(form: Form) -> impl IntoView {
                     )}
             </Show>
             <Show when=move || kind.get() == Kind::Http>
-                <EndpointFields form />
+                <CredentialFields draft problem=form.problem />
+                <div class="fields">
+                    {form
+                        .input(
+                            "Content type",
+                            "target.contentType",
+                            "The record's",
+                            |draft| &mut draft.content_type,
+                        )} {form.input("Time-out", "target.timeout", "30s", |draft| &mut draft.timeout)}
+                    {form
+                        .input(
+                            "Attempts at most",
+                            "target.maxAttempts",
+                            "No limit",
+                            |draft| &mut draft.max_attempts,
+                        )}
+                </div>
             </Show>
         </section>
     }
 }
 
+/// How the endpoint is signed in to.
 #[component]
-fn EndpointFields(form: Form) -> impl IntoView {
+pub fn CredentialFields(draft: RwSignal<Draft>, problem: Signal<Option<Problem>>) -> impl IntoView {
+    let form = Form { draft, problem };
     let kinds = [
         (AuthKind::None, "None"),
         (AuthKind::Bearer, "Bearer token"),
@@ -346,13 +364,6 @@ fn EndpointFields(form: Form) -> impl IntoView {
     view! {
         <div class="fields">
             {form.select("Authentication", "authKind", named(&kinds), |draft| &mut draft.auth)} {credentials}
-        </div>
-        <div class="fields">
-            {form
-                .input("Content type", "target.contentType", "The record's", |draft| &mut draft.content_type)}
-            {form.input("Time-out", "target.timeout", "30s", |draft| &mut draft.timeout)}
-            {form
-                .input("Attempts at most", "target.maxAttempts", "No limit", |draft| &mut draft.max_attempts)}
         </div>
     }
 }

@@ -11,7 +11,7 @@ pub use audit::{AuditButton, AuditCard, RepairButton};
 pub use draft::Draft;
 pub use findings::{DifferenceTable, FailureTable};
 pub use followed::Followed;
-pub use form::Fields;
+pub use form::{CredentialFields, Fields};
 pub use preview::PreviewCard;
 use weir_shared::replay::{Replay, ReplayState};
 

@@ -119,17 +119,19 @@ fn samples_section(samples: Vec<RecordView>) -> impl IntoView {
     view! {
         <section>
             <h3>"The first matches"</h3>
-            <table class="samples">
-                <thead>
-                    <tr>
-                        <th>"Position"</th>
-                        <th>"Key"</th>
-                        <th>"Timestamp (UTC)"</th>
-                        <th>"Value"</th>
-                    </tr>
-                </thead>
-                <tbody>{samples.into_iter().map(row).collect_view()}</tbody>
-            </table>
+            <div class="scroll">
+                <table class="samples">
+                    <thead>
+                        <tr>
+                            <th>"Position"</th>
+                            <th>"Key"</th>
+                            <th>"Timestamp (UTC)"</th>
+                            <th>"Value"</th>
+                        </tr>
+                    </thead>
+                    <tbody>{samples.into_iter().map(row).collect_view()}</tbody>
+                </table>
+            </div>
         </section>
     }
 }

@@ -64,9 +64,7 @@ impl Client {
             .json::<Problem>()
             .await
             .map_or_else(|_| format!("{origin} answers {status}"), |problem| problem.detail);
-        let detail = detail
-            .replace("set allowDuplicates", "add --allow-duplicates")
-            .replace("set allowSourceTopic", "add --allow-source-topic");
+        let detail = super::report::with_flags(&detail);
         bail!(if status.is_server_error() { anyhow!(detail) } else { Refused(detail).into() })
     }
 

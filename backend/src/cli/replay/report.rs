@@ -10,6 +10,13 @@ pub fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
 }
 
+/// The server names the fields of its request.
+pub fn with_flags(advice: &str) -> String {
+    advice
+        .replace("set allowDuplicates", "add --allow-duplicates")
+        .replace("set allowSourceTopic", "add --allow-source-topic")
+}
+
 pub fn title(replay: &Replay) -> String {
     format!("Replay {}: {} → {}", replay.number, replay.topic, replay.request.target)
 }
@@ -33,7 +40,13 @@ pub fn summary(replay: &Replay) -> String {
         .as_ref()
         .filter(|_| replay.status == ReplayState::Failed)
         .map(|error| format!("\nCause: {error}"));
-    format!("Replay {} is {state}: {}{}", replay.number, replay.outcome(), error.unwrap_or_default())
+    format!(
+        "Replay {} {} {state}: {}{}",
+        replay.number,
+        if error.is_some() { "has" } else { "is" },
+        replay.outcome(),
+        error.unwrap_or_default()
+    )
 }
 
 pub fn table(replays: &[Replay]) -> String {
@@ -121,6 +134,6 @@ pub fn preview(preview: &Preview) -> String {
         "Warnings",
         preview.cautions().chain(preview.failures.iter().map(|failure| format!("  {failure}"))).collect(),
     );
-    section("It would be refused", preview.repeats.iter().cloned().collect());
+    section("It would be refused", preview.repeats.iter().map(|cause| with_flags(cause)).collect());
     lines.join("\n")
 }

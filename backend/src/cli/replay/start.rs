@@ -2,6 +2,7 @@
 
 use std::num::{NonZeroU32, NonZeroU64};
 
+use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args};
 use weir_shared::replay::{Auth, Bound, Request, Target, Timestamps, YieldTo};
 
@@ -30,7 +31,8 @@ pub struct Start {
     #[arg(long, help_heading = WHAT, value_name = "BOUND", allow_hyphen_values = true)]
     to: Option<Bound>,
     /// In CEL, such as "value.status == 'failed'"
-    #[arg(long, help_heading = WHAT)]
+    // Not empty, since a script's unset variable would otherwise replay everything.
+    #[arg(long, help_heading = WHAT, value_parser = NonEmptyStringValueParser::new())]
     filter: Option<String>,
     /// Stop after this many matches
     #[arg(long, help_heading = WHAT, value_name = "COUNT", value_parser = values::count)]

@@ -1,7 +1,7 @@
 //! The replay pages and the audit, in real Chromium.
 
 use serde_json::json;
-use weir_harness::{Broker, Browser, Raw, wait};
+use weir_harness::{Broker, Browser, Endpoint, Raw, wait};
 
 use super::{payment, payments, serve};
 use crate::{database, on, weir};
@@ -22,7 +22,10 @@ fn a_person_previews_tries_ten_records_and_sends_the_rest() {
         .raw(&[Raw { value: Some(br#"{"<img src=x onerror=alert(1)>":1}"#.into()), ..payment(0, 2) }]);
     broker.create_topic_with("retry", 2, &[("retention.ms", "86400000000")]);
     broker.commit("<b>billing</b>", "retry", &[0, 0]);
-    let weir = serve(&broker, "");
+    let endpoint = Endpoint::start(|call| {
+        if call.header("authorization") == Some("Bearer right") { 200 } else { 401 }.into()
+    });
+    let weir = serve(&broker, &format!("--allow-target {}", endpoint.url));
     let page = Browser::open(&format!("http://{}/ui/replays", weir.address));
     page.await_text(".blank", "No replays yet");
     page.click("#new-replay");
@@ -85,6 +88,21 @@ fn a_person_previews_tries_ten_records_and_sends_the_rest() {
     page.click("#launch");
     page.click("#cancel");
     page.await_text("#state", "Cancelled");
+
+    // An endpoint refuses the token, and a retry brings another.
+    page.go_to(&format!("http://{}/ui/replays/new", weir.address));
+    page.click("#targets [value=HTTP]");
+    page.click("[name=authKind] [value='Bearer token']");
+    let typed =
+        [("topic", "pay"), ("maxRecords", "3"), ("target.url", &endpoint.url), ("target.auth", "wrong")];
+    typed.iter().for_each(|(name, text)| page.type_into(&field(name), text));
+    ["#preview", "#launch"].into_iter().for_each(|button| page.click(button));
+    page.await_text(".failures", "401 Unauthorized");
+    ["summary", "[name=authKind] [value='Bearer token']"].into_iter().for_each(|control| page.click(control));
+    page.type_into(&field("target.auth"), "right");
+    page.click("#retry");
+    page.await_text("#state", "Completed");
+    wait("the list to go", || page.text(".failures").is_none());
 
     for path in ["replays/2", "replays/new?after=2", "replays"] {
         page.go_to(&format!("http://{}/ui/{path}", weir.address));
