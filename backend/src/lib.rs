@@ -7,19 +7,22 @@
 //! | The program | [`cli`], [`app`] |
 //! | Interfaces | [`http`] |
 //! | Features | [`replay`], [`orders`], [`pipeline`] |
-//! | What features share | [`work`], [`source`], [`topics`] |
+//! | What features share | [`work`], [`source`], [`topics`], [`bounds`], [`selection`], [`refusal`] |
 //! | The outside | [`kafka`], [`store`], [`web`], [`sandbox`] |
 //! | Pure values | [`record`] |
 
 pub mod app;
+pub mod bounds;
 pub mod cli;
 pub mod http;
 pub mod kafka;
 pub mod orders;
 pub mod pipeline;
 pub mod record;
+pub mod refusal;
 pub mod replay;
 pub mod sandbox;
+pub mod selection;
 pub mod source;
 pub mod store;
 pub mod topics;

@@ -69,7 +69,9 @@ impl Source {
             }
             if lanes.len() < topic.partition_count as usize {
                 let starts = kafka.offsets(&topic, Edge::Start)?;
-                store.write(|tx| sources::extend(tx, group, &topic.id, starts, Time::now()))?;
+                store.write(|tx| {
+                    sources::extend(tx, group, &topic.id, starts, &BTreeMap::new(), Time::now())
+                })?;
                 continue;
             }
             let ends = kafka.offsets(&topic, Edge::End)?;
@@ -151,11 +153,11 @@ impl Source {
     /// The saved places, moved past whatever retention has removed.
     fn readable_lanes(&self, context: &Context) -> Result<Vec<Lane>> {
         let Survey { mut lanes, topic, .. } = self.survey(context)?;
-        let starts = context.kafka.offsets(&topic, Edge::Start)?;
+        let (starts, now) = (context.kafka.offsets(&topic, Edge::Start)?, Time::now());
         for lane in lanes.iter_mut().filter(|lane| lane.next < starts[&lane.partition]) {
             let (partition, from, to) = (lane.partition, lane.next, starts[&lane.partition]);
             let skip = Advance { partition, from, to, clock: None };
-            context.store.write(|tx| sources::skip_expired(tx, &self.group, skip, Time::now()))?;
+            context.store.write(|tx| sources::skip_expired(tx, &self.group, skip, now))?;
             tracing::warn!(
                 "offsets {from} to {to} of {}/{partition} expired before {} read them",
                 self.topic,

@@ -9,7 +9,7 @@ use leptos::task::spawn_local;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use weir_shared::Problem;
-use weir_shared::replay::{self, Preview, Replay};
+use weir_shared::replay::{self, Replay};
 
 const NOTICE_SHOWN_FOR: Duration = Duration::from_secs(6);
 
@@ -17,8 +17,8 @@ pub async fn get<T: DeserializeOwned>(path: &str) -> Result<T, String> {
     read(Request::get(path).build()).await.map_err(|problem| problem.detail)
 }
 
-pub async fn preview(request: &replay::Request) -> Result<Preview, Problem> {
-    read(Request::post("/api/replays/preview").json(request)).await
+pub async fn post<T: DeserializeOwned>(path: &str, body: &impl Serialize) -> Result<T, Problem> {
+    read(Request::post(path).json(body)).await
 }
 
 /// With the same key, a second click or a repeated request launches nothing more.
@@ -73,6 +73,10 @@ impl Commands {
 
     pub fn post_json(self, path: &str, body: impl Serialize) {
         self.run(Request::post(path).json(&body), None);
+    }
+
+    pub fn delete(self, path: &str) {
+        self.run(Request::delete(path).build(), Some("Deleted."));
     }
 
     pub fn patch(self, path: &str, change: impl Serialize) {

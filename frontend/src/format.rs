@@ -33,9 +33,17 @@ pub fn date(second: i64) -> String {
     rfc3339(second)[..10].into()
 }
 
+/// After "per": `minute`, `15m`.
+pub fn unit(seconds: i64) -> String {
+    let named = [(1, "second"), (60, "minute"), (3600, "hour"), (86_400, "day")]
+        .into_iter()
+        .find(|(size, _)| *size == seconds);
+    named.map_or_else(|| duration(seconds), |(_, name)| name.into())
+}
+
 /// `15m`, `6h`: in the largest unit that fits evenly.
 pub fn duration(seconds: i64) -> String {
-    let units = [(86_400, "d"), (3600, "h"), (60, "m")];
+    let units = [(365 * 86_400, "y"), (86_400, "d"), (3600, "h"), (60, "m")];
     let (size, unit) = units.into_iter().find(|(size, _)| seconds % size == 0).unwrap_or((1, "s"));
     format!("{}{unit}", seconds / size)
 }

@@ -3,9 +3,11 @@
 mod api;
 mod chart;
 mod components;
+mod form;
 mod format;
 mod live;
 mod pages;
+mod pipeline;
 mod replay;
 
 fn main() {

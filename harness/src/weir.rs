@@ -69,10 +69,10 @@ impl Weir {
         command
     }
 
-    /// `weir replay`, as a client of this server.
-    pub fn client(&self, arguments: &[&str]) -> Command {
+    /// `weir replay` or `weir query`, as a client of this server.
+    pub fn client(&self, name: &str, arguments: &[&str]) -> Command {
         let mut command = self.command();
-        command.env("WEIR_SERVER", &self.address).env("NO_PROXY", "127.0.0.1").arg("replay").args(arguments);
+        command.env("WEIR_SERVER", &self.address).env("NO_PROXY", "127.0.0.1").arg(name).args(arguments);
         command
     }
 

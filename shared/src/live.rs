@@ -39,6 +39,7 @@ pub struct PipelineBoard {
     /// Over the newest five windows.
     pub top: Vec<KeyTotals>,
     pub rejects: Vec<Reject>,
+    pub late: Vec<Reject>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,6 +61,10 @@ pub enum Update {
     Rejects {
         pipeline: String,
         rejects: Vec<Reject>,
+        late: Vec<Reject>,
+    },
+    PipelineDeleted {
+        pipeline: String,
     },
     Orders(OrdersStatus),
     Replay(Box<Replay>),
@@ -83,8 +88,15 @@ impl Board {
                 kept.drain(..kept.len().saturating_sub(WINDOWS_KEPT));
                 changed
             }
-            Update::Top { pipeline, keys } => set(&mut self.pipeline(pipeline).top, keys),
-            Update::Rejects { pipeline, rejects } => set(&mut self.pipeline(pipeline).rejects, rejects),
+            // A ranking takes a while, and must not bring back a pipeline that has been deleted meanwhile.
+            Update::Top { pipeline, keys } => {
+                self.pipelines.get_mut(&pipeline).is_some_and(|board| set(&mut board.top, keys))
+            }
+            Update::Rejects { pipeline, rejects, late } => {
+                let board = self.pipeline(pipeline);
+                set(&mut board.rejects, rejects) | set(&mut board.late, late)
+            }
+            Update::PipelineDeleted { pipeline } => self.pipelines.remove(&pipeline).is_some(),
             Update::Orders(orders) => set(&mut self.orders, Some(orders)),
             Update::Replay(replay) => {
                 let changed = upsert(&mut self.replays, *replay, |replay| std::cmp::Reverse(replay.number));
@@ -124,12 +136,8 @@ mod tests {
     fn windows(minutes: impl IntoIterator<Item = i64>, count: u64) -> Update {
         let window = |minute| Window {
             start: Timestamp::from_second(minute * 60).unwrap(),
-            closed: false,
-            corrected: false,
             count,
-            keys: 1,
-            late: 0,
-            measures: BTreeMap::new(),
+            ..Window::default()
         };
         Update::Windows { pipeline: "p".into(), windows: minutes.into_iter().map(window).collect() }
     }

@@ -1,9 +1,12 @@
 //! Pipelines: what one computes, how far it has come, and its results.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+
+use crate::replay::Bound;
 
 /// Exact decimals by measure name.
 pub type Measures = BTreeMap<String, String>;
@@ -19,14 +22,19 @@ pub struct Definition {
     pub timezone: Option<String>,
     pub window: Option<String>,
     pub grace: Option<String>,
+    /// In CEL, as a replay's.
+    pub filter: Option<String>,
     pub key: Option<OneOrMany>,
     /// Column names to formulas such as `sum(totalAmt)`.
     #[serde(default)]
     pub measures: BTreeMap<String, String>,
     #[serde(default)]
     pub late: LatePolicy,
-    #[serde(default)]
-    pub emit: Emit,
+    /// `never`, `close` or a duration.
+    pub emit: Option<String>,
+    pub from: Option<Bound>,
+    /// Records read a second, at most.
+    pub rate: Option<NonZeroU32>,
     #[serde(default)]
     pub names: Names,
 }
@@ -57,16 +65,6 @@ pub enum LatePolicy {
     Drop,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Emit {
-    /// Tables only.
-    #[default]
-    Never,
-    /// Each window also goes to the result topics, once it has closed.
-    Close,
-}
-
 /// The names of a pipeline's tables (which are also its topics) and of their columns.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -84,6 +82,7 @@ pub struct Names {
 pub enum PipelineState {
     Starting,
     Running,
+    Paused,
     /// Stopped itself, because going on would give wrong numbers. `problem` says why.
     Stopped,
 }
@@ -94,7 +93,11 @@ pub struct PipelineStatus {
     pub name: String,
     pub topic: String,
     pub state: PipelineState,
+    /// It is in `weir.toml`, or is the order scenario's.
+    pub configured: bool,
     pub problem: Option<String>,
+    /// Signs that the definition does not fit the topic.
+    pub hints: Vec<String>,
     /// Offsets between what is saved and the end of the topic. `None` while Kafka does not say.
     pub lag: Option<u64>,
     pub records: u64,
@@ -102,18 +105,60 @@ pub struct PipelineStatus {
     pub rejected: u64,
     /// Offsets that retention removed before the pipeline had read them.
     pub expired: u64,
+    /// The newest, oldest first.
+    pub gaps: Vec<Gap>,
     /// Every window that ends at or before this is closed.
     pub closed_through: Option<Timestamp>,
+    /// `None` when every partition is quiet.
+    pub held_by: Option<HeldBy>,
     pub window_seconds: u32,
     pub definition: Definition,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The partition with the slowest clock, for which the next window waits.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HeldBy {
+    pub partition: i32,
+    /// `None` if it has not been heard from.
+    pub clock: Option<Timestamp>,
+    pub lag: u64,
+}
+
+/// Event times of which the pipeline may not have read every record.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gap {
+    pub kind: GapKind,
+    /// `None` is the beginning of time.
+    pub from: Option<Timestamp>,
+    pub to: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum GapKind {
+    /// They lie before where it began.
+    Start,
+    /// Retention overtook it.
+    Expired,
+}
+
+impl Gap {
+    pub fn touches(&self, start: Timestamp, end: Timestamp) -> bool {
+        start < self.to && Some(end) > self.from
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Window {
     pub start: Timestamp,
+    /// Of the pipeline's time zone, at the start.
+    pub utc_offset_seconds: i64,
     pub closed: bool,
     /// It has changed since it closed.
     pub corrected: bool,
+    /// It lies in a gap, so records may be missing from it.
+    pub incomplete: bool,
     pub count: u64,
     pub keys: u64,
     pub late: u64,
@@ -151,7 +196,7 @@ pub struct TopKeys {
     pub keys: Vec<KeyTotals>,
 }
 
-/// A record that was not counted.
+/// A record that was rejected, or was late.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Reject {
@@ -167,4 +212,44 @@ pub struct Reject {
 pub struct Rejects {
     /// Newest first.
     pub rejects: Vec<Reject>,
+    /// Of those that were counted, only some.
+    pub late: Vec<Reject>,
+}
+
+/// What a definition makes of its topic's newest records.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PipelinePreview {
+    pub topic_offsets: u64,
+    /// From `from` on.
+    pub offsets_to_read: u64,
+    pub sampled: u64,
+    /// Of the sampled records. The rest were filtered out, or dropped as late.
+    pub records: u64,
+    pub rejected: u64,
+    pub hints: Vec<String>,
+    pub fields: Vec<SampledField>,
+    pub window_seconds: u32,
+    /// Of the sample alone, so the first may lack records.
+    pub windows: Vec<Window>,
+    pub rejects: Vec<Reject>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SampledField {
+    pub path: String,
+    pub kind: FieldKind,
+    /// How many values it had, in some hundreds of records.
+    pub distinct: usize,
+    pub example: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FieldKind {
+    Time,
+    /// A number that could be a time.
+    Epoch,
+    Number,
+    Text,
 }

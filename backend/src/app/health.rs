@@ -20,9 +20,12 @@ impl App {
         if faults.is_empty() {
             faults.extend(self.orders.iter().filter_map(|orders| fault("Orders", orders.fault())));
             faults.extend(
+                // One that someone has made over the API is no reason to take the server out of service.
                 self.pipelines
+                    .all()
                     .iter()
-                    .filter_map(|(name, job)| fault(&format!("Pipeline {name}"), job.fault())),
+                    .filter(|job| job.is_configured)
+                    .filter_map(|job| fault(&format!("Pipeline {}", job.plan.name), job.fault())),
             );
         }
         Health { faults }

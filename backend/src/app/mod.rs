@@ -3,22 +3,21 @@
 pub mod config;
 mod health;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::thread;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use parking_lot::Mutex;
 use weir_shared::pipeline::Definition;
 
 use crate::orders::{self, Orders};
-use crate::pipeline::Pipeline;
+use crate::pipeline::Pipelines;
 use crate::replay::{self, Replays};
 use crate::work::{Context, spawn_scoped};
 
 pub struct App {
     pub context: Context,
-    pub pipelines: BTreeMap<String, Arc<Pipeline>>,
+    pub pipelines: Pipelines,
     /// `None` unless the order scenario is configured.
     pub orders: Option<Arc<Orders>>,
     pub replays: Replays,
@@ -27,22 +26,17 @@ pub struct App {
 }
 
 impl App {
-    /// Checks the definitions. Nothing is started, and neither Kafka nor the database is touched.
+    /// Checks the definitions. Nothing is started, and Kafka is not touched.
     pub fn new(
         context: Context,
         orders: Option<orders::Config>,
         definitions: Vec<Definition>,
         replays: replay::Policy,
     ) -> Result<Self> {
-        let mut pipelines = BTreeMap::new();
-        for definition in orders.map(|_| orders::definition()).into_iter().chain(definitions) {
-            let name = definition.name.clone();
-            let pipeline = Arc::new(Pipeline::new(context.clone(), definition)?);
-            ensure!(
-                pipelines.insert(name.clone(), pipeline).is_none(),
-                "there are two pipelines named {name}"
-            );
-        }
+        let pipelines = Pipelines::new(
+            context.clone(),
+            orders.map(|_| orders::definition()).into_iter().chain(definitions),
+        )?;
         Ok(Self {
             pipelines,
             orders: orders.map(|config| Arc::new(Orders::new(context.clone(), config))),
@@ -55,9 +49,7 @@ impl App {
     /// Runs every job, and returns when all have seen the stop.
     pub fn run(&self) {
         thread::scope(|scope| {
-            for pipeline in self.pipelines.values() {
-                spawn_scoped(scope, "fold", || pipeline.run());
-            }
+            spawn_scoped(scope, "pipelines", || self.pipelines.run());
             if let Some(orders) = &self.orders {
                 spawn_scoped(scope, "generator", || orders.run());
             }

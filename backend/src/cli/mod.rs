@@ -1,6 +1,8 @@
 //! The command line.
 
+mod client;
 mod launch;
+mod query;
 mod replay;
 mod values;
 
@@ -39,7 +41,7 @@ enum Command {
         #[command(flatten)]
         options: Options,
     },
-    /// Run on your cluster, with the pipelines in --config
+    /// Run on your cluster
     Serve {
         /// Bootstrap brokers, such as kafka-1:9092,kafka-2:9092
         #[arg(long, env = "WEIR_BROKERS", value_name = "HOSTS", value_parser = parse_brokers)]
@@ -49,6 +51,8 @@ enum Command {
     },
     /// Launch, follow and steer replays on a running Weir
     Replay(replay::ReplayCommand),
+    /// Print a pipeline's results from a running Weir
+    Query(query::QueryCommand),
 }
 
 impl Cli {
@@ -59,6 +63,7 @@ impl Cli {
             }
             Command::Serve { brokers, options } => launch::launch(Some(brokers), None, options),
             Command::Replay(command) => return command.run(),
+            Command::Query(command) => return command.run(),
         };
         served.map_or_else(
             |error| {

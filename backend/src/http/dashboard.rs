@@ -48,6 +48,8 @@ pub fn routes() -> Router<std::sync::Arc<Server>> {
         .route("/", to_dashboard.clone())
         .route("/ui", to_dashboard)
         .route("/ui/", page.clone())
+        .route("/ui/new-pipeline", page.clone())
+        .route("/ui/pipelines/{name}", page.clone())
         .route("/ui/replays", page.clone())
         .route("/ui/replays/", page.clone())
         .route("/ui/replays/{id}", page)

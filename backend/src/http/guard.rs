@@ -58,7 +58,7 @@ pub async fn guard(server: State, request: Request, next: Next) -> Response {
         let failure = Failure::new(StatusCode::UNAUTHORIZED, "the token is missing or wrong");
         return ([(WWW_AUTHENTICATE, r#"Basic realm="Weir""#)], failure).into_response();
     }
-    if changes && access.read_only && request.uri().path() != super::api::PREVIEW {
+    if changes && access.read_only && !super::api::PREVIEWS.contains(&request.uri().path()) {
         return forbidden("this server runs with --read-only");
     }
     next.run(request).await

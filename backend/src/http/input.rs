@@ -72,6 +72,26 @@ impl Parameters {
         self.take(name)?.filter(|text| !text.is_empty()).map(parse).transpose()
     }
 
+    pub fn choice<T: Copy>(
+        &mut self,
+        name: &'static str,
+        choices: &[(&str, T)],
+    ) -> Result<Option<T>, Failure> {
+        let choose = |text: String| {
+            let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
+            let chosen = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(&text));
+            chosen
+                .map(|(_, choice)| *choice)
+                .ok_or_else(|| Failure::invalid(name, format!("give one of {}", words.join(", "))))
+        };
+        self.take(name)?.map(choose).transpose()
+    }
+
+    /// For a request whose body says it all. A parameter beside it, such as `?dryRun=true`, must not be passed over.
+    pub fn body<T: DeserializeOwned>(self, body: &[u8]) -> Result<T, Failure> {
+        self.finish().and_then(|()| json(body))
+    }
+
     pub fn finish(self) -> Result<(), Failure> {
         let Some((name, _)) = self.given.first() else { return Ok(()) };
         let known = if self.known.is_empty() { "none".into() } else { self.known.join(", ") };

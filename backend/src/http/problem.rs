@@ -9,7 +9,7 @@ use axum::http::{Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use weir_shared::Problem;
 
-use crate::replay::Refusal;
+use crate::refusal::Refusal;
 
 pub const MEDIA_TYPE: &str = "application/problem+json";
 
@@ -60,16 +60,16 @@ impl From<Refusal> for Failure {
         let detail = refusal.to_string();
         let (status, field, replay) = match refusal {
             Refusal::Invalid { field, .. } => (StatusCode::BAD_REQUEST, Some(field), None),
-            Refusal::NotAllowed(_) => (StatusCode::FORBIDDEN, Some("target.url"), None),
-            Refusal::NoSuchReplay => (StatusCode::NOT_FOUND, None, None),
+            Refusal::NotAllowed(_) => (StatusCode::FORBIDDEN, Some("target.url".into()), None),
+            Refusal::NotFound(_) => (StatusCode::NOT_FOUND, None, None),
             Refusal::State(_) => (StatusCode::CONFLICT, None, None),
             Refusal::Repeat { earlier, .. } => (StatusCode::CONFLICT, None, Some(earlier)),
             Refusal::KeyReused { earlier } => {
-                (StatusCode::UNPROCESSABLE_ENTITY, Some("Idempotency-Key"), Some(earlier))
+                (StatusCode::UNPROCESSABLE_ENTITY, Some("Idempotency-Key".into()), Some(earlier))
             }
             Refusal::QueueFull(_) => (StatusCode::TOO_MANY_REQUESTS, None, None),
         };
-        Self { status, detail, field: field.map(String::from), replay }
+        Self { status, detail, field, replay }
     }
 }
 

@@ -135,9 +135,23 @@ impl Kafka {
         ffi::admin::topic_settings(self.probe.client(), topic, ANSWER_WITHIN)
     }
 
+    /// It must have no members.
+    pub fn delete_group(&self, group: &str) -> Result<()> {
+        let options = AdminOptions::new().request_timeout(Some(ANSWER_WITHIN));
+        let answer = futures_executor::block_on(self.admin()?.delete_groups(&[group], &options))?.remove(0);
+        match answer {
+            Ok(_) | Err((_, RDKafkaErrorCode::GroupIdNotFound)) => Ok(()),
+            Err((_, code)) => Err(Error::Other(format!("deleting the group {group}: {code}"))),
+        }
+    }
+
+    fn admin(&self) -> Result<AdminClient<DefaultClientContext>> {
+        Ok(self.settings.client(Role::Probe).create()?)
+    }
+
     /// Returns false if the topic was there already. The cluster's defaults decide its replication.
     pub fn create_topic(&self, spec: &TopicSpec<'_>) -> Result<bool> {
-        let admin: AdminClient<DefaultClientContext> = self.settings.client(Role::Probe).create()?;
+        let admin = self.admin()?;
         let mut topic = NewTopic::new(spec.name, spec.partition_count, TopicReplication::Fixed(-1));
         topic.config = spec.config.to_vec();
         let options =

@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use compact_str::CompactString;
 
+use jiff::tz::TimeZone;
+
 use crate::record::{Decimal, Field, Fields, Millis, Partition, Projection, Slot, Time, Unreadable};
 use crate::store::orders::{Order, OrderId};
 
@@ -69,8 +71,8 @@ pub fn parse(value: Option<&[u8]>) -> Result<Order, Unreadable> {
         discount: optional(discount, Field::decimal)?,
         total: total.0.decimal(total.1)?,
         customer: customer.0.integer(customer.1)?,
-        ordered_at: ordered_at.0.time(ordered_at.1)?,
-        paid_at: optional(paid_at, Field::time)?,
+        ordered_at: ordered_at.0.time(ordered_at.1, &TimeZone::UTC)?,
+        paid_at: optional(paid_at, |field, name| field.time(name, &TimeZone::UTC))?,
     })
 }
 

@@ -1,8 +1,9 @@
-//! Event time: which window a record is in, whether it is late, and when a window closes. Pure.
+//! The partitions' clocks, and which windows they let close. Pure.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::windowing::Windowing;
 use crate::record::{Millis, Offset, Partition, Time};
 use crate::store::sources::Lane;
 
@@ -12,59 +13,54 @@ const QUIET_AFTER: Millis = Millis::seconds(10);
 /// is over before the wall clock says so.
 pub const AHEAD_MAX: Millis = Millis::MINUTE.times(5);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Windowing {
-    pub size: Millis,
-    pub grace: Millis,
+/// What was known at one moment.
+///
+/// `ends` must have been sampled after `lanes` were read. Then a partition that has reached its end really has
+/// nothing more to say, and an open transaction or a backlog cannot pass for silence. Nor can an outage, in which
+/// producers hold their records back: silence counts only over `watched`, the time up to that moment for which Kafka
+/// had been answering without a break.
+#[derive(Clone)]
+pub struct Clocks {
+    pub lanes: Vec<Lane>,
+    pub ends: BTreeMap<Partition, Offset>,
+    pub watched: Range<Time>,
 }
 
-impl Windowing {
-    pub fn start_of(self, time: Time) -> Time {
-        time.floor(self.size)
+impl Clocks {
+    /// The slowest partition that is not quiet. One not yet heard from is slower than any other.
+    pub fn slowest(&self) -> Option<&Lane> {
+        let Self { lanes, ends, watched } = self;
+        let is_quiet = |lane: &&Lane| {
+            watched.end - lane.clock_moved_at.max(watched.start) >= QUIET_AFTER
+                && lane.next >= ends[&lane.partition]
+        };
+        lanes.iter().filter(|lane| !is_quiet(lane)).min_by_key(|lane| lane.clock)
     }
 
-    /// The clock reading at which a window is over: it closes, and its records are late.
-    pub fn deadline(self, start: Time) -> Time {
-        start + self.size + self.grace
-    }
-
-    /// `2019-09-10 00:09`, with seconds only for windows that need them.
-    pub fn label(self, start: Time) -> String {
-        let mut label = start.to_string();
-        if self.size.0 % Millis::MINUTE.0 == 0 {
-            label.truncate(label.len() - ":00".len());
+    /// Notes how far the partitions whose clocks have stood still have been saved since.
+    ///
+    /// A partition that is busy with records which move no clock, filtered out or rejected, is never at its end. But it
+    /// does reach the end that it had a moment ago, which shows that it was quiet then.
+    pub fn catch_up(&mut self, since: &[Lane]) {
+        for (lane, now) in self.lanes.iter_mut().zip(since).filter(|(lane, now)| lane.clock == now.clock) {
+            lane.next = now.next;
         }
-        label
     }
 
     /// The end of the last window that may close, if any may.
-    ///
-    /// `ends` must have been sampled after `lanes` were read. Then a partition that has reached its end really has
-    /// nothing more to say, and an open transaction or a backlog cannot pass for silence. Nor can an outage, in
-    /// which producers hold their records back: silence counts only over `watched`, the time up to now for which
-    /// Kafka has been answering without a break.
-    pub fn closable_through(
-        self,
-        lanes: &[Lane],
-        ends: &BTreeMap<Partition, Offset>,
-        watched: Range<Time>,
-    ) -> Option<Time> {
-        let now = watched.end;
-        let is_quiet = |lane: &&Lane| {
-            now - lane.clock_moved_at.max(watched.start) >= QUIET_AFTER && lane.next >= ends[&lane.partition]
-        };
-        // `None` sorts first, so a partition not yet heard from holds everything open.
-        let time = match lanes.iter().filter(|lane| !is_quiet(lane)).map(|lane| lane.clock).min() {
-            Some(slowest) => slowest?,
+    pub fn closable_through(&self, windowing: &Windowing) -> Option<Time> {
+        let now = self.watched.end;
+        let time = match self.slowest() {
+            Some(slowest) => slowest.clock?,
             None => {
                 // All are quiet. Time runs on at the wall's pace, so that the last window closes, and no further,
                 // so that more old data can still be loaded.
                 let (largest, since) =
-                    lanes.iter().filter_map(|lane| Some((lane.clock?, lane.clock_moved_at))).max()?;
-                (largest + (now - since)).min(self.deadline(self.start_of(largest)))
+                    self.lanes.iter().filter_map(|lane| Some((lane.clock?, lane.clock_moved_at))).max()?;
+                (largest + (now - since)).min(windowing.deadline(windowing.start_of(largest)))
             }
         };
-        Some(self.start_of(time.min(now) - self.grace))
+        Some(windowing.start_of(time.min(now) - windowing.grace))
     }
 }
 
@@ -72,7 +68,8 @@ impl Windowing {
 mod tests {
     use super::*;
 
-    const MINUTES: Windowing = Windowing { size: Millis::MINUTE, grace: Millis::seconds(10) };
+    const MINUTES: Windowing =
+        Windowing { size: Millis::MINUTE, grace: Millis::seconds(10), zone: jiff::tz::TimeZone::UTC };
     const NOW: i64 = 100_000;
 
     /// Each partition is (clock, seconds since it moved, offsets behind); the result is in seconds too.
@@ -95,7 +92,9 @@ mod tests {
                 (lane, (partition, Offset(5 + behind)))
             })
             .unzip();
-        MINUTES.closable_through(&lanes, &ends, time(NOW - watched)..time(NOW)).map(|end| end.0 / 1000)
+        Clocks { lanes, ends, watched: time(NOW - watched)..time(NOW) }
+            .closable_through(&MINUTES)
+            .map(|end| end.0 / 1000)
     }
 
     #[test]
@@ -135,12 +134,5 @@ mod tests {
     fn an_outage_is_not_silence() {
         assert_eq!(closable_after(9, &[(Some(125), 9999, 0)]), Some(60));
         assert_eq!(closable_after(10, &[(Some(125), 9999, 0)]), Some(180));
-    }
-
-    #[test]
-    fn labels_show_seconds_only_when_windows_need_them() {
-        let start = Time(1_568_074_140_000);
-        assert_eq!(MINUTES.label(start), "2019-09-10 00:09");
-        assert_eq!(Windowing { size: Millis::seconds(30), ..MINUTES }.label(start), "2019-09-10 00:09:00");
     }
 }

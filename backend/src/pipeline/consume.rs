@@ -1,5 +1,6 @@
 //! The loop that reads the topic into the fold, and decides when to save.
 
+use std::num::NonZeroU32;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -13,7 +14,7 @@ use crate::record::Time;
 use crate::source::Session;
 use crate::store::Store;
 use crate::store::sources::Advance;
-use crate::work::spawn_scoped;
+use crate::work::{Pace, spawn_scoped};
 
 const BATCH_MAX: usize = 1024;
 const SAVE_EVERY: Duration = Duration::from_millis(50);
@@ -26,7 +27,12 @@ const WAIT_WITH_WORK_LEFT: Duration = Duration::from_millis(10);
 const WAIT_WHEN_IDLE: Duration = Duration::from_millis(100);
 
 /// Folds one assignment. Saves run on a thread of their own, one at a time, while the fold goes on.
-pub fn consume(ledger: &Ledger, store: &Store, session: &mut Session<'_>) -> Result<()> {
+pub fn consume(
+    ledger: &Ledger,
+    store: &Store,
+    rate: Option<NonZeroU32>,
+    session: &mut Session<'_>,
+) -> Result<()> {
     thread::scope(|scope| {
         let (requests, inbox) = sync_channel::<Deltas>(1);
         let (outbox, outcomes) = sync_channel(1);
@@ -38,16 +44,24 @@ pub fn consume(ledger: &Ledger, store: &Store, session: &mut Session<'_>) -> Res
         });
         let mut saver = Saver { requests, outcomes, busy: false };
         let mut fold = Fold::new(&ledger.plan, &session.lanes);
-        let mut saved_at = Instant::now();
+        let (selection, mut pace, mut saved_at) =
+            (ledger.selection()?, Pace::new(Instant::now()), Instant::now());
 
         while session.goes_on()? {
             let wait =
                 if saver.busy || fold.cursor.has_moved() { WAIT_WITH_WORK_LEFT } else { WAIT_WHEN_IDLE };
-            let batch = session.reader.read(BATCH_MAX, wait);
+            let allowed = pace.allowance(rate, Instant::now(), BATCH_MAX);
+            if allowed == 0 {
+                thread::sleep(WAIT_WITH_WORK_LEFT);
+            }
+            let batch = session.reader.read(allowed, wait);
             let now = Time::now();
             for event in batch {
                 match event? {
-                    Event::Record(message) => fold.add(message.record, now),
+                    Event::Record(message) => {
+                        fold.offer(&selection, &message, now);
+                        pace.spend(1);
+                    }
                     Event::End(partition, offset) => fold.cursor.reach(partition, offset),
                 }
             }

@@ -8,13 +8,17 @@ use weir_shared::pipeline::LatePolicy;
 
 use super::clock::AHEAD_MAX;
 use super::plan::Plan;
+use crate::kafka::Message;
 use crate::record::{Fields, LastTime, Offset, Partition, Record, Tally, Time, Unreadable};
+use crate::selection::{Choice, Selection};
 use crate::source::Cursor;
 use crate::store::pipelines::{Counts, NewReject, REJECTS_KEPT};
 use crate::store::results::join_key;
 use crate::store::sources::{Advance, Lane};
 
 const SAMPLE_BYTES_MAX: usize = 300;
+/// Late records that are counted all the same. Listing every one would slow the fold when most are late.
+const LATE_LISTED_PER_SAVE: usize = 50;
 const ROW_BYTES: usize = size_of::<(CompactString, Tally)>();
 
 /// Everything that one save adds to the database.
@@ -25,6 +29,9 @@ pub struct Deltas {
     pub counts: Counts,
     /// The newest only.
     pub rejects: VecDeque<NewReject>,
+    pub late: VecDeque<NewReject>,
+    /// The first event time of each partition.
+    pub firsts: Vec<(Partition, Time)>,
 }
 
 #[derive(Debug, Default)]
@@ -47,11 +54,13 @@ pub struct Fold {
     reading: Reading,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 struct LaneState {
     clock: Option<Time>,
     /// The window of the partition's last record in these deltas; the next is nearly always in the same one.
-    window: Option<Time>,
+    window: Option<Range<Time>>,
+    /// Whether the deltas have that window's first offset in this partition.
+    is_noted: bool,
 }
 
 impl Fold {
@@ -77,22 +86,40 @@ impl Fold {
         Self { starts, ..self }
     }
 
+    /// A record that is not wanted moves no clock.
+    #[inline]
+    pub fn offer(&mut self, selection: &Selection, message: &Message<'_>, now: Time) {
+        let record = message.record;
+        match selection.choose(message) {
+            Choice::Wanted => return self.add(record, now),
+            Choice::Unwanted => {}
+            Choice::Unevaluable(reason) => self.reject(record, format!("the filter failed: {reason}")),
+        }
+        self.cursor.reach(record.partition, record.offset.next());
+    }
+
     pub fn add(&mut self, record: Record<'_>, now: Time) {
         let Record { partition, offset, .. } = record;
         let step = self.cursor.step(partition);
         step.to = offset.next();
         let time = match self.reading.read(&self.plan, record) {
             Ok(time) => time,
-            Err(Unreadable(reason)) => {
-                self.deltas.counts.rejected += 1;
-                return self.list(record, reason);
-            }
+            Err(Unreadable(reason)) => return self.reject(record, reason),
         };
 
-        let windowing = self.plan.windowing;
-        let start = windowing.start_of(time);
-        let lane = &mut self.lanes[partition.0 as usize];
-        let late = lane.clock.min(Some(now)) >= Some(windowing.deadline(start));
+        let (windowing, lane) = (&self.plan.windowing, &mut self.lanes[partition.0 as usize]);
+        let Range { start, end } = match &lane.window {
+            Some(window) if window.contains(&time) => window.clone(),
+            last => {
+                if last.is_none() {
+                    self.deltas.firsts.push((partition, time));
+                }
+                let start = windowing.start_of(time);
+                lane.is_noted = false;
+                lane.window.insert(start..windowing.end_of(start)).clone()
+            }
+        };
+        let late = lane.clock.min(Some(now)) >= Some(end + windowing.grace);
         // One record from the far future must not close every window between now and then.
         if Some(time) > lane.clock && time <= now + AHEAD_MAX {
             (lane.clock, step.clock) = (Some(time), Some(time));
@@ -101,11 +128,17 @@ impl Fold {
             return;
         }
         self.deltas.counts.late += u64::from(late);
-        if late && self.plan.late == LatePolicy::Drop {
-            return self.list(
+        let drops = self.plan.late == LatePolicy::Drop;
+        if late && (drops || self.deltas.late.len() < LATE_LISTED_PER_SAVE) {
+            let (label, fate) = (windowing.label(start), if drops { "dropped" } else { "counted" });
+            list(
+                &mut self.deltas.late,
                 record,
-                format!("late: the window {} was over in this partition", windowing.label(start)),
+                format!("{fate}; the window {label} was over in this partition"),
             );
+            if drops {
+                return;
+            }
         }
 
         self.deltas.counts.records += 1;
@@ -114,7 +147,7 @@ impl Fold {
             WindowDelta::default()
         });
         window.late += u64::from(late);
-        if lane.window.replace(start) != Some(start)
+        if !std::mem::replace(&mut lane.is_noted, true)
             && window.first_offsets.iter().all(|first| first.0 != partition)
         {
             window.first_offsets.push((partition, offset));
@@ -129,19 +162,10 @@ impl Fold {
         }
     }
 
-    fn list(&mut self, record: Record<'_>, reason: String) {
-        if self.deltas.rejects.len() == REJECTS_KEPT {
-            self.deltas.rejects.pop_front();
-        }
-        let sample = record
-            .value
-            .map(|value| String::from_utf8_lossy(&value[..value.len().min(SAMPLE_BYTES_MAX)]).into());
-        self.deltas.rejects.push_back(NewReject {
-            partition: record.partition,
-            offset: record.offset,
-            reason,
-            sample,
-        });
+    #[cold]
+    fn reject(&mut self, record: Record<'_>, reason: String) {
+        self.deltas.counts.rejected += 1;
+        list(&mut self.deltas.rejects, record, reason);
     }
 
     pub fn window(&self, start: Time) -> Option<&WindowDelta> {
@@ -161,6 +185,17 @@ impl Fold {
     }
 }
 
+fn list(newest: &mut VecDeque<NewReject>, record: Record<'_>, mut reason: String) {
+    if newest.len() == REJECTS_KEPT {
+        newest.pop_front();
+    }
+    // A filter's error may quote the whole record.
+    reason.truncate(reason.floor_char_boundary(SAMPLE_BYTES_MAX));
+    let sample =
+        record.value.map(|value| String::from_utf8_lossy(&value[..value.len().min(SAMPLE_BYTES_MAX)]).into());
+    newest.push_back(NewReject { partition: record.partition, offset: record.offset, reason, sample });
+}
+
 /// The key and the values of the record in hand. They are overwritten in place, because returning them for each
 /// record costs a tenth of the fold's time.
 #[derive(Default)]
@@ -176,7 +211,7 @@ impl Reading {
         let mut fields = Fields::default();
         plan.projection.read(record.value, &mut fields)?;
         let time = match &plan.time {
-            Some(field) => self.last_time.read(&fields[field.slot], &field.path)?,
+            Some(field) => self.last_time.read(&fields[field.slot], &field.path, &plan.windowing.zone)?,
             None => {
                 let timestamp =
                     record.timestamp.ok_or_else(|| Unreadable("the record has no timestamp".into()))?;

@@ -1,13 +1,15 @@
 //! A pipeline in the database: its registration, and the two writes that change it.
 
 use anyhow::Result;
-use weir_shared::pipeline::Definition;
+use weir_shared::pipeline::{Definition, Gap, GapKind};
 
 use super::fold::{Deltas, WindowDelta};
 use super::plan::Plan;
+use super::start::Start;
 use crate::record::{Tally, Time};
+use crate::selection::{Selection, Span};
 use crate::source::{Share, Source};
-use crate::store::pipelines::{self, Counts, Progress};
+use crate::store::pipelines::{self, Counts, List, Progress, Registered};
 use crate::store::results::{self, Tables, WindowRow};
 use crate::store::{Tx, sources};
 use crate::work::Halt;
@@ -18,16 +20,23 @@ pub struct Ledger {
     pub plan: Plan,
     pub tables: Tables,
     pub source: Source,
+    span: Span,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    File,
+    Api,
 }
 
 impl Ledger {
-    fn new(id: String, plan: Plan) -> Self {
+    fn new(Registered { id, span, .. }: Registered, plan: Plan) -> Self {
         let source = Source {
             group: format!("weir-{}-{id}", plan.name),
             topic: plan.topic.clone(),
             share: Share::Assigned,
         };
-        Self { tables: Tables::new(&plan.layout), id, plan, source }
+        Self { tables: Tables::new(&plan.layout), id, plan, source, span }
     }
 
     /// The pipeline that is stored under this plan's name, which must be this one.
@@ -41,29 +50,55 @@ impl Ledger {
             );
             return Err(Halt(cause).into());
         }
-        Ok(Some(Self::new(stored.id, plan.clone())))
+        Ok(Some(Self::new(stored, plan.clone())))
     }
 
     /// The pipeline of this name, as it was defined.
     pub fn stored(tx: &Tx<'_>, name: &str) -> Result<Option<Self>> {
         pipelines::find(tx, name)?
-            .map(|stored| Ok(Self::new(stored.id, Plan::new(&stored.definition)?)))
+            .map(|stored| Plan::new(&stored.definition).map(|plan| Self::new(stored, plan)))
             .transpose()
     }
 
-    pub fn create(tx: &Tx<'_>, definition: &Definition, plan: &Plan) -> Result<Self> {
-        let keyed = (!plan.key.is_empty()).then_some(&plan.layout.keyed);
-        for table in [&plan.layout.totals].into_iter().chain(keyed) {
+    /// Without a start, it begins wherever the topic does once that exists.
+    pub fn create(
+        tx: &Tx<'_>,
+        definition: &Definition,
+        plan: &Plan,
+        origin: Origin,
+        start: Option<&Start>,
+    ) -> Result<Self> {
+        for table in plan.layout.tables() {
             if results::table_exists(tx, table)? {
                 return Err(
                     Halt(format!("the table {table} exists already; choose another under `names`")).into()
                 );
             }
         }
-        let ledger = Self::new(format!("{:016x}", uuid::Uuid::new_v4().as_u64_pair().1), plan.clone());
-        pipelines::insert(tx, &ledger.id, definition)?;
+        let (id, span) =
+            (format!("{:016x}", uuid::Uuid::new_v4().as_u64_pair().1), start.map(|start| start.span.clone()));
+        let registered = Registered { id, definition: definition.clone(), span: span.unwrap_or_default() };
+        pipelines::insert(tx, &registered, origin == Origin::File)?;
+        let ledger = Self::new(registered, plan.clone());
         ledger.tables.create(tx)?;
+        if let Some(Start { range, skipped, .. }) = start {
+            sources::extend(tx, &ledger.source.group, &range.topic_id, range.starts(), skipped, Time::now())?;
+        }
         Ok(ledger)
+    }
+
+    pub fn selection(&self) -> Result<Selection> {
+        Ok(Selection::new(self.span.clone(), self.plan.filter.as_deref())?)
+    }
+
+    /// The event times that unread records may have had, taking records to be out of order by the grace at most.
+    pub fn gaps(&self, tx: &Tx<'_>) -> Result<Vec<Gap>> {
+        let gap = |sources::Gap { expired, from, to }| Gap {
+            kind: if expired { GapKind::Expired } else { GapKind::Start },
+            from: from.map(Time::timestamp),
+            to: to.timestamp(),
+        };
+        Ok(sources::gaps(tx, &self.source.group, self.plan.windowing.grace)?.into_iter().map(gap).collect())
     }
 
     pub fn progress(&self, tx: &Tx<'_>) -> Result<Progress> {
@@ -81,8 +116,11 @@ impl Ledger {
                 pipelines::note_first_offset(tx, &self.id, start, partition, offset)?;
             }
         }
-        if !deltas.rejects.is_empty() {
-            pipelines::add_rejects(tx, &self.id, deltas.rejects.iter(), now)?;
+        sources::close_gaps(tx, &self.source.group, &deltas.firsts)?;
+        for (list, records) in [(List::Rejected, &deltas.rejects), (List::Late, &deltas.late)] {
+            if !records.is_empty() {
+                pipelines::add_rejects(tx, &self.id, list, records.iter(), now)?;
+            }
         }
         Ok(())
     }

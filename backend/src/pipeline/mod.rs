@@ -9,14 +9,20 @@
 pub mod audit;
 mod clock;
 mod consume;
+pub mod export;
 mod fold;
+mod hints;
 mod ledger;
 #[cfg(test)]
 mod oracle_tests;
 mod plan;
+mod preview;
 mod publish;
 mod query;
+mod registry;
 mod run;
+mod start;
+mod windowing;
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
@@ -26,26 +32,32 @@ use anyhow::{Context as _, Result};
 use ledger::Ledger;
 use parking_lot::Mutex;
 pub use plan::Plan;
+pub use preview::preview;
 pub use query::{Query, RowCursor};
-use weir_shared::pipeline::{Definition, PipelineState, PipelineStatus};
+pub use registry::{Pipelines, Tables};
+use weir_shared::pipeline::{Definition, HeldBy, PipelineState, PipelineStatus};
 
-use crate::record::{Millis, Time};
+use crate::record::Time;
 use crate::store::pipelines::{Counts, Progress};
 use crate::store::sources;
 use crate::work::{Context, Halt, Trouble};
 
+const GAPS_SHOWN: usize = 50;
+
 pub struct Pipeline {
     pub plan: Plan,
+    /// It is in `weir.toml`, or is the order scenario's.
+    pub is_configured: bool,
     definition: Definition,
     context: Context,
     /// Set once the pipeline is known to the database.
     ledger: OnceLock<Ledger>,
     halted: OnceLock<Halt>,
+    paused: AtomicBool,
     troubles: Troubles,
     has_source: AtomicBool,
     has_result_topics: AtomicBool,
-    /// As of the last survey.
-    lag: Mutex<Option<u64>>,
+    surveyed: Mutex<Surveyed>,
 }
 
 #[derive(Default)]
@@ -54,6 +66,14 @@ struct Troubles {
     fold: Trouble,
     close: Trouble,
     publish: Trouble,
+}
+
+/// What the last survey found.
+#[derive(Clone, Default)]
+struct Surveyed {
+    lag: Option<u64>,
+    held_by: Option<HeldBy>,
+    hints: Vec<String>,
 }
 
 /// Where a status takes its lag from.
@@ -66,24 +86,41 @@ pub enum Lag {
 }
 
 impl Pipeline {
-    pub fn new(context: Context, definition: Definition) -> Result<Self> {
+    fn new(context: Context, definition: Definition, is_configured: bool) -> Result<Self> {
         let plan = Plan::new(&definition).with_context(|| format!("pipeline {}", definition.name))?;
         Ok(Self {
             has_result_topics: plan.result_topics().is_empty().into(),
             has_source: false.into(),
+            paused: false.into(),
             plan,
+            is_configured,
             definition,
             context,
             ledger: OnceLock::new(),
             halted: OnceLock::new(),
             troubles: Troubles::default(),
-            lag: Mutex::default(),
+            surveyed: Mutex::default(),
         })
+    }
+
+    /// Tells it from an earlier pipeline of the same name.
+    pub fn id(&self) -> Option<&str> {
+        self.ledger.get().map(|ledger| ledger.id.as_str())
+    }
+
+    fn is_paused(&self) -> bool {
+        self.paused.load(Relaxed)
+    }
+
+    fn set_paused(&self, paused: bool) {
+        self.paused.store(paused, Relaxed);
     }
 
     fn state(&self) -> PipelineState {
         if self.halted.get().is_some() {
             PipelineState::Stopped
+        } else if self.is_paused() {
+            PipelineState::Paused
         } else if self.has_source.load(Relaxed) && self.has_result_topics.load(Relaxed) {
             PipelineState::Running
         } else {
@@ -93,50 +130,62 @@ impl Pipeline {
 
     fn problem(&self) -> Option<String> {
         let Troubles { start, fold, close, publish } = &self.troubles;
-        let halt = self.halted.get().map(Halt::to_string);
-        halt.or_else(|| start.get().or_else(|| close.get()))
-            .or_else(|| [fold, publish].into_iter().find_map(Trouble::lasting))
+        let trouble = || {
+            start
+                .get()
+                .or_else(|| close.get())
+                .or_else(|| [fold, publish].into_iter().find_map(Trouble::lasting))
+        };
+        self.halted.get().map(Halt::to_string).or_else(|| trouble().filter(|_| !self.is_paused()))
     }
 
-    /// Why the pipeline is not counting its topic, if it is not.
+    /// Why the pipeline is not counting its topic, if it should be and is not.
     pub fn fault(&self) -> Option<String> {
         match self.state() {
+            PipelineState::Paused => None,
             PipelineState::Running => self.troubles.close.get().or_else(|| self.troubles.fold.lasting()),
-            _ => Some(self.problem().unwrap_or_else(|| "starting".into())),
+            PipelineState::Starting | PipelineState::Stopped => {
+                Some(self.problem().unwrap_or_else(|| "starting".into()))
+            }
         }
     }
 
     pub fn status(&self, lag: Lag) -> Result<PipelineStatus> {
-        let ledger = self.ledger.get();
-        let recent = *self.lag.lock();
-        let lag = match (lag, ledger) {
-            // If the last survey failed, another would only make the caller wait for its time-out.
-            (Lag::Measured, Some(ledger)) if recent.is_some() => {
-                ledger.source.survey(&self.context).ok().map(|survey| survey.lag())
-            }
-            _ => recent,
-        };
+        let (ledger, mut surveyed) = (self.ledger.get(), self.surveyed.lock().clone());
+        if self.is_paused() {
+            (surveyed.lag, surveyed.held_by) = (None, None);
+        }
+        // If the last survey failed, another would only make the caller wait for its time-out.
+        let is_failing =
+            [&self.troubles.start, &self.troubles.close].iter().any(|trouble| trouble.get().is_some());
+        if let (Lag::Measured, Some(ledger), false) = (lag, ledger, is_failing || self.halted.get().is_some())
+        {
+            surveyed.lag = ledger.source.survey(&self.context).ok().map(|survey| survey.lag());
+        }
         // After the lag, so that these totals include all that it says is saved.
-        let (progress, expired) = match ledger {
-            None => (Progress::default(), 0),
-            Some(ledger) => self
-                .context
-                .store
-                .read(|tx| Ok((ledger.progress(tx)?, sources::expired(tx, &ledger.source.group)?)))?,
+        let (progress, expired, mut gaps) = match ledger {
+            None => (Progress::default(), 0, Vec::new()),
+            Some(ledger) => self.context.store.read(|tx| {
+                Ok((ledger.progress(tx)?, sources::expired(tx, &ledger.source.group)?, ledger.gaps(tx)?))
+            })?,
         };
         let Counts { records, late, rejected } = progress.counts;
         Ok(PipelineStatus {
             name: self.plan.name.clone(),
             topic: self.plan.topic.clone(),
             state: self.state(),
+            configured: self.is_configured,
             problem: self.problem(),
-            lag,
+            hints: surveyed.hints,
+            lag: surveyed.lag,
             records,
             late,
             rejected,
             expired,
+            gaps: gaps.split_off(gaps.len().saturating_sub(GAPS_SHOWN)),
             closed_through: progress.closed_through.map(Time::timestamp),
-            window_seconds: (self.plan.windowing.size.0 / Millis::SECOND.0) as u32,
+            held_by: surveyed.held_by,
+            window_seconds: self.plan.window_seconds(),
             definition: self.definition.clone(),
         })
     }

@@ -8,8 +8,9 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 use weir_shared::pipeline::Definition;
 
+use super::clock::Clocks;
 use super::fold::{Deltas, Fold};
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Origin};
 use super::publish::{Checkpoint, publish};
 use super::{Plan, Query, RowCursor};
 use crate::record::{Millis, Offset, Partition, Record, Time};
@@ -122,7 +123,9 @@ impl World<'_> {
                     .map(Partition)
                     .zip(self.topic.iter().map(|events| Offset(events.len() as i64)))
                     .collect();
-                if let Some(end) = ledger.plan.windowing.closable_through(&lanes(), &ends, Time::MIN..now) {
+                if let Some(end) = (Clocks { lanes: lanes(), ends, watched: Time::MIN..now })
+                    .closable_through(&ledger.plan.windowing)
+                {
                     store.write(|tx| ledger.close(tx, end)).unwrap();
                 }
             }
@@ -132,7 +135,8 @@ impl World<'_> {
                     sent.push((topic.into(), key.into(), serde_json::from_str(value)?));
                     Ok(())
                 };
-                let next = store.read(|tx| publish(ledger, tx, self.checkpoint, rows_max, send)).unwrap();
+                let next =
+                    store.read(|tx| publish(ledger, tx, self.checkpoint, None, rows_max, send)).unwrap();
                 assert_eq!(next.is_none(), sent.is_empty());
                 if commits {
                     self.published.append(&mut sent);
@@ -198,10 +202,14 @@ fn check(topic: &[Vec<Event>; PARTITIONS], schedule: &[Step], drop_late: bool) {
     let definition: Definition = serde_json::from_value(definition).unwrap();
     let (plan, now) = (Plan::new(&definition).unwrap(), Time(ORIGIN * 1000) + Millis::DAY);
     let (store, _folder) = &Store::scratch();
-    let ledger = &store.write(|tx| Ledger::create(tx, &definition, &plan)).unwrap();
+    let ledger = &store.write(|tx| Ledger::create(tx, &definition, &plan, Origin::File, None)).unwrap();
     let starts = (0..PARTITIONS as i32).map(|partition| (Partition(partition), Offset(0)));
     let group = &ledger.source.group;
-    store.write(|tx| sources::extend(tx, group, &crate::kafka::TopicId("id".into()), starts, now)).unwrap();
+    store
+        .write(|tx| {
+            sources::extend(tx, group, &crate::kafka::TopicId("id".into()), starts, &BTreeMap::new(), now)
+        })
+        .unwrap();
     let fold = Fold::new(&plan, &store.read(|tx| sources::lanes(tx, group)).unwrap());
     let mut world = World {
         store,

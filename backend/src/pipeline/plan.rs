@@ -3,11 +3,14 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use weir_shared::pipeline::{Definition, Emit, LatePolicy, OneOrMany};
+use jiff::tz::TimeZone;
+use weir_shared::pipeline::{Definition, LatePolicy, OneOrMany};
+use weir_shared::replay::Bound;
 
-use super::clock::Windowing;
+use super::windowing::Windowing;
 use crate::kafka::is_topic_name;
-use crate::record::{Aggregate, Millis, Projection, Slot};
+use crate::record::{Aggregate, Filter, Millis, Projection, Slot};
+use crate::refusal::Refusal;
 use crate::store::results::{Layout, split_key};
 
 const KEY_FIELDS_MAX: usize = 8;
@@ -20,6 +23,8 @@ const NAME_BYTES_MAX: usize = 50;
 pub struct Plan {
     pub name: String,
     pub topic: String,
+    pub from: Option<Bound>,
+    pub filter: Option<String>,
     pub projection: Projection,
     pub time: Option<Wanted>,
     pub key: Vec<Wanted>,
@@ -31,6 +36,16 @@ pub struct Plan {
     pub layout: Layout,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Emit {
+    /// Tables only.
+    Never,
+    /// Each window also goes to the result topics, once it has closed.
+    Close,
+    /// And before that its running values, at most this often.
+    Every(Millis),
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Wanted {
     pub path: String,
@@ -38,6 +53,16 @@ pub struct Wanted {
 }
 
 impl Plan {
+    /// For a definition that has just been sent, whose author is to be told of a mistake.
+    pub fn checked(definition: &Definition) -> Result<Self, Refusal> {
+        Self::new(definition).map_err(|error| {
+            let error = format!("{error:#}");
+            let (setting, cause) = error.split_once(": ").unwrap_or(("definition", &error));
+            Refusal::invalid(setting, cause)
+        })
+    }
+
+    /// Every error begins with the setting that it is about.
     pub fn new(definition: &Definition) -> Result<Self> {
         let Definition { name, topic, .. } = definition;
         ensure!(
@@ -45,8 +70,8 @@ impl Plan {
             "name: use letters, digits, - and _, up to {NAME_BYTES_MAX}, not `{name}`"
         );
         ensure!(is_topic_name(topic), "topic: `{topic}` is no topic name");
-        let zone = definition.timezone.as_deref().unwrap_or("UTC");
-        ensure!(zone.eq_ignore_ascii_case("UTC"), "timezone: only UTC is supported, not `{zone}`");
+        let filter = definition.filter.clone().filter(|filter| !filter.trim().is_empty());
+        filter.as_deref().map(Filter::compile).transpose().context("filter")?;
 
         let mut projection = Projection::default();
         let mut want = |setting: &str, path: &str| {
@@ -71,10 +96,37 @@ impl Plan {
 
         let layout = layout(definition, &key, aggregates)?;
         let (name, topic, windowing) = (name.clone(), topic.clone(), windowing(definition)?);
-        let (late, emit) = (definition.late, definition.emit);
-        let plan = Self { name, topic, projection, time, key, measured, windowing, late, emit, layout };
+        let (from, late, emit) = (definition.from.clone(), definition.late, emit(definition)?);
+        let marks = matches!(emit, Emit::Every(_));
+
+        ensure!(
+            !(marks && layout.columns().any(|column| column == "final")),
+            "names: `final` is what marks the running values"
+        );
+        let plan = Self {
+            name,
+            topic,
+            from,
+            filter,
+            projection,
+            time,
+            key,
+            measured,
+            windowing,
+            late,
+            emit,
+            layout,
+        };
         ensure!(!plan.result_topics().contains(&plan.topic), "topic: a pipeline cannot read its own results");
         Ok(plan)
+    }
+
+    pub fn zone_name(&self) -> &str {
+        self.windowing.zone.iana_name().unwrap_or("UTC")
+    }
+
+    pub fn window_seconds(&self) -> u32 {
+        (self.windowing.size.0 / Millis::SECOND.0) as u32
     }
 
     /// A joined key as the API shows it.
@@ -90,13 +142,18 @@ impl Plan {
     }
 
     pub fn result_topics(&self) -> Vec<String> {
-        let keyed = (!self.key.is_empty()).then(|| self.layout.keyed.clone());
-        match self.emit {
-            Emit::Never => Vec::new(),
-            Emit::Close => {
-                [self.layout.totals.clone(), self.corrections_topic()].into_iter().chain(keyed).collect()
-            }
-        }
+        let topics = self.layout.tables().cloned().chain([self.corrections_topic()]);
+        topics.filter(|_| self.emit != Emit::Never).collect()
+    }
+}
+
+fn emit(definition: &Definition) -> Result<Emit> {
+    let text = definition.emit.as_deref().unwrap_or("never").trim();
+    match (text.to_ascii_lowercase().as_str(), text.parse()) {
+        ("never", _) => Ok(Emit::Never),
+        ("close", _) => Ok(Emit::Close),
+        (_, Ok(every)) if every >= Millis(100) => Ok(Emit::Every(every)),
+        _ => bail!("emit: give never, close, or a duration of at least 100ms, not `{text}`"),
     }
 }
 
@@ -125,7 +182,11 @@ fn windowing(definition: &Definition) -> Result<Windowing> {
         "window: it must be whole seconds and divide a day evenly, as 10s, 5m and 1h do"
     );
     ensure!(grace <= Millis::DAY.times(366), "grace: at most a year");
-    Ok(Windowing { size, grace })
+    let name = definition.timezone.as_deref().unwrap_or("UTC").trim();
+    let zone = TimeZone::get(name).ok().filter(|zone| !zone.is_unknown());
+    let zone =
+        zone.ok_or_else(|| anyhow!("timezone: `{name}` is not a zone such as UTC or Europe/Berlin"))?;
+    Ok(Windowing { size, grace, zone })
 }
 
 fn layout(definition: &Definition, key: &[Wanted], aggregates: Vec<Aggregate>) -> Result<Layout> {
@@ -150,10 +211,9 @@ fn layout(definition: &Definition, key: &[Wanted], aggregates: Vec<Aggregate>) -
         "names.key: give one name for each of the {} key fields",
         key.len()
     );
-    let columns =
-        [&layout.window, &layout.count, &layout.keys].into_iter().chain(&layout.key).chain(&layout.measures);
+
     check_names([&layout.totals, &layout.keyed].into_iter())?;
-    check_names(columns)?;
+    check_names(layout.columns())?;
     Ok(layout)
 }
 
@@ -193,7 +253,10 @@ mod tests {
             ("web_hits_totals", "web_hits_keyed")
         );
         assert_eq!(plan.layout.key, ["page_url", "country"]);
-        assert_eq!(plan.windowing, Windowing { size: Millis::MINUTE, grace: Millis::seconds(10) });
+        assert_eq!(
+            (plan.windowing.size, plan.windowing.grace, plan.zone_name()),
+            (Millis::MINUTE, Millis::seconds(10), "UTC")
+        );
         assert!(plan.result_topics().is_empty());
     }
 
@@ -209,6 +272,10 @@ mod tests {
         let cases = [
             ("window = '7m'", "window:"),
             ("grace = 'soon'", "grace:"),
+            ("timezone = 'Berlin'", "timezone: `Berlin` is not a zone"),
+            ("filter = 'value.a ='", "filter: line 1, column 9"),
+            ("emit = 'often'", "emit:"),
+            ("emit = '5s'\nmeasures.final = 'max(x)'", "names: `final`"),
             ("time = 'a..b'", "time:"),
             ("measures.p = 'median(x)'", "measures.p: `median`"),
             ("measures.Count = 'sum(x)'", "names: `Count` is used twice"),

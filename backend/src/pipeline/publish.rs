@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::ledger::Ledger;
+use super::plan::Emit;
 use crate::record::{Tally, Time};
 use crate::store::Tx;
 use crate::store::pipelines::{self, Version};
@@ -27,35 +28,48 @@ pub struct Checkpoint {
 /// Hands `send` the topic, key and value of each record that is due after `checkpoint`. Returns the checkpoint to
 /// commit with them, or `None` if nothing was due.
 ///
+/// With `running`, it also sends the open windows as far as they have changed since that version.
+///
 /// It stops after the window that brings it to `rows_max`, so that no backlog can outgrow a Kafka transaction.
 pub fn publish(
     ledger: &Ledger,
     tx: &Tx<'_>,
     checkpoint: Checkpoint,
+    running: Option<Version>,
     rows_max: u64,
     mut send: impl FnMut(&str, &str, &str) -> Result<()>,
 ) -> Result<Option<Checkpoint>> {
     let (totals, layout) = (&ledger.tables.totals, &ledger.plan.layout);
     let published = (checkpoint.last_closed, Time(checkpoint.last_start));
     let mut next = Checkpoint { version: ledger.progress(tx)?.version, ..checkpoint };
-    let mut json = Json { layout, key: String::new(), value: String::new() };
+    let mut json = Json {
+        layout,
+        marks: matches!(ledger.plan.emit, Emit::Every(_)),
+        key: String::new(),
+        value: String::new(),
+    };
     let corrections = ledger.plan.corrections_topic();
     // Before all else, so that a row which has come back since is sent last as it is now.
     let removals = pipelines::removals(tx, &ledger.id, checkpoint.version)?;
     for (start, key) in &removals {
         let subject = key.as_deref().map_or(Subject::Totals { keys: 0 }, Subject::Key);
-        json.write(&ledger.plan.windowing.label(*start), subject, &Tally::default())?;
+        json.write(&ledger.plan.windowing.label(*start), subject, &Tally::default(), true)?;
         send(&corrections, &json.key, &json.value)?;
     }
     // Keyed rows go first, so that a reader who sees a window's total has been sent all of it.
     let mut send_window = |window: &WindowRow, since: Version, totals_topic: &str, keyed_topic: &str| {
         if let Some(keyed) = &ledger.tables.keyed {
             keyed.scan(tx, &window.label, "", since, |key, tally| {
-                json.write(&window.label, Subject::Key(key), tally)?;
+                json.write(&window.label, Subject::Key(key), tally, window.closed.is_some())?;
                 send(keyed_topic, &json.key, &json.value).map(ControlFlow::Continue)
             })?;
         }
-        json.write(&window.label, Subject::Totals { keys: window.keys }, &window.tally)?;
+        json.write(
+            &window.label,
+            Subject::Totals { keys: window.keys },
+            &window.tally,
+            window.closed.is_some(),
+        )?;
         send(totals_topic, &json.key, &json.value)
     };
 
@@ -72,6 +86,16 @@ pub fn publish(
             break;
         }
     }
+    if let Some(since) = running {
+        // The newest first, for in a backlog there may be more than one transaction can take.
+        for window in totals.open(tx, since, WINDOWS_PER_STEP)? {
+            if rows >= rows_max {
+                break;
+            }
+            send_window(&window, since, &layout.totals, &layout.keyed)?;
+            rows += window.keys + 1;
+        }
+    }
     Ok((rows > 0 || !corrected.is_empty() || !removals.is_empty()).then_some(next))
 }
 
@@ -84,13 +108,15 @@ enum Subject<'a> {
 /// every digit, as they are in the source.
 struct Json<'a> {
     layout: &'a Layout,
+    /// Whether running values are sent too, and so each value says which it is.
+    marks: bool,
     key: String,
     value: String,
 }
 
 impl Json<'_> {
-    fn write(&mut self, label: &str, subject: Subject<'_>, tally: &Tally) -> Result<()> {
-        let Self { layout, key, value } = self;
+    fn write(&mut self, label: &str, subject: Subject<'_>, tally: &Tally, is_final: bool) -> Result<()> {
+        let Self { layout, marks, key, value } = self;
         key.clear();
         key.push('{');
         if let Subject::Key(parts) = subject {
@@ -111,6 +137,9 @@ impl Json<'_> {
         }
         if let Subject::Totals { keys } = subject {
             write!(value, ",\"{}\":{keys}", layout.keys)?;
+        }
+        if *marks {
+            write!(value, ",\"final\":{is_final}")?;
         }
         value.push('}');
         Ok(())

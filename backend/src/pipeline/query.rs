@@ -4,12 +4,13 @@ use std::ops::{ControlFlow, Range};
 
 use anyhow::Result;
 use compact_str::CompactString;
-use weir_shared::pipeline::{KeyTotals, Measures, Reject, Row, Window};
+use weir_shared::pipeline::{Gap, KeyTotals, Measures, Reject, Row, Window};
 
+use super::Plan;
 use super::ledger::Ledger;
 use crate::record::{Millis, Tally, Time};
 use crate::store::Tx;
-use crate::store::pipelines::{self, Version};
+use crate::store::pipelines::{self, List, Version};
 use crate::store::results::WindowRow;
 
 const WINDOWS_PER_READ: usize = 1000;
@@ -36,6 +37,10 @@ impl RowCursor {
 }
 
 impl Query<'_> {
+    pub fn plan(&self) -> &Plan {
+        &self.ledger.plan
+    }
+
     pub fn version(&self) -> Result<Version> {
         Ok(self.ledger.progress(self.tx)?.version)
     }
@@ -43,7 +48,38 @@ impl Query<'_> {
     /// The first windows that start in the range, and the rest of the range if there may be more.
     pub fn windows(&self, starts: Range<Time>) -> Result<(Vec<Window>, Option<Range<Time>>)> {
         let (rows, rest) = self.window_page(starts)?;
-        Ok((rows.iter().map(|row| self.window(row)).collect(), rest))
+        Ok((self.shown(rows.iter())?, rest))
+    }
+
+    /// The windows that start in the range, merged into one for each `step` from its start on. `keys` is the most that
+    /// one of them has.
+    pub fn merged(&self, starts: Range<Time>, step: Millis) -> Result<Vec<Window>> {
+        let (origin, mut rest, mut merged) = (starts.start, Some(starts), Vec::<(WindowRow, bool)>::new());
+        while let Some(starts) = rest {
+            let rows;
+            (rows, rest) = self.window_page(starts)?;
+            for row in rows {
+                let (start, corrected) =
+                    (origin + step.times((row.start - origin).0 / step.0), row.is_corrected());
+                match merged.last_mut().filter(|(sum, _)| sum.start == start) {
+                    None => merged.push((WindowRow { start, ..row }, corrected)),
+                    Some((sum, any_corrected)) => {
+                        sum.tally.merge(&row.tally, &self.ledger.plan.layout.aggregates);
+                        (sum.keys, sum.late, sum.closed) =
+                            (sum.keys.max(row.keys), sum.late + row.late, row.closed);
+                        *any_corrected |= corrected;
+                    }
+                }
+            }
+        }
+        let gaps = self.ledger.gaps(self.tx)?;
+        Ok(merged
+            .iter()
+            .map(|(sum, corrected)| Window {
+                corrected: *corrected,
+                ..self.show(sum, sum.start + step, &gaps)
+            })
+            .collect())
     }
 
     fn window_page(&self, starts: Range<Time>) -> Result<(Vec<WindowRow>, Option<Range<Time>>)> {
@@ -56,21 +92,19 @@ impl Query<'_> {
     /// out: one order with a wrong date should not become the latest minute of every chart.
     pub fn recent_windows(&self, version: Version, most: usize, now: Time) -> Result<Vec<Window>> {
         let rows = self.ledger.tables.totals.newest(self.tx, now + SKEW_MAX, version, most)?;
-        Ok(rows.iter().rev().map(|row| self.window(row)).collect())
+        self.shown(rows.iter().rev())
+    }
+
+    /// Whether a window that was there at `version`, and had yet to begin then, has begun within these times.
+    pub fn has_uncovered(&self, version: Version, times: Range<Time>) -> Result<bool> {
+        let (rows, _) = self.window_page(times.start + SKEW_MAX..times.end + SKEW_MAX)?;
+        Ok(rows.iter().any(|row| row.version <= version))
     }
 
     /// The windows that a repair has removed since `version`, each with a count of 0.
     pub fn removed_windows(&self, version: Version) -> Result<Vec<Window>> {
         let removals = pipelines::removals(self.tx, &self.ledger.id, version)?.into_iter();
-        let empty = |start: Time| Window {
-            start: start.timestamp(),
-            closed: true,
-            corrected: true,
-            count: 0,
-            keys: 0,
-            late: 0,
-            measures: Measures::new(),
-        };
+        let empty = |start| window(&self.ledger.plan, start, &Tally::default());
         Ok(removals.filter(|(_, key)| key.is_none()).map(|(start, _)| empty(start)).collect())
     }
 
@@ -91,7 +125,7 @@ impl Query<'_> {
                     start,
                     key: self.ledger.plan.shown_key(key),
                     count: tally.count,
-                    measures: self.measures(tally),
+                    measures: measures(&self.ledger.plan, tally),
                 });
                 Ok(ControlFlow::Continue(()))
             })?;
@@ -104,9 +138,9 @@ impl Query<'_> {
 
     /// The starts of the windows that cover `span` and end with the one that holds `at`.
     pub fn span(&self, at: Time, span: Millis) -> Range<Time> {
-        let windowing = self.ledger.plan.windowing;
-        let end = windowing.start_of(at) + windowing.size;
-        windowing.start_of(end - span.max(Millis(1))).max(Time::MIN)..end
+        let windowing = &self.ledger.plan.windowing;
+        let (last, windows) = (windowing.start_of(at), (span.0.max(1) - 1) / windowing.size.0);
+        (if windows == 0 { last } else { windowing.back(last, windows).min(last) })..windowing.end_of(last)
     }
 
     pub fn key_totals(&self, key: &str, starts: Range<Time>) -> Result<KeyTotals> {
@@ -116,10 +150,8 @@ impl Query<'_> {
     pub fn top(&self, starts: Range<Time>, most: usize) -> Result<Vec<KeyTotals>> {
         let Ledger { plan, tables, .. } = self.ledger;
         let Some(keyed) = &tables.keyed else { return Ok(Vec::new()) };
-        let (first, last) =
-            (plan.windowing.label(starts.start), plan.windowing.label(starts.end - plan.windowing.size));
         // SQL picks the candidates, with some to spare for near ties. Their values and order are then made exact.
-        let keys = keyed.rank(self.tx, &first, &last, 2 * most)?;
+        let keys = keyed.rank(self.tx, starts.clone(), 2 * most)?;
         let mut top: Vec<_> = keys.iter().zip(self.key_tallies(&keys, starts.clone())?).collect();
         top.sort_by(|(_, a), (_, b)| {
             let first_measure = |tally: &Tally| tally.results(&plan.layout.aggregates).next().flatten();
@@ -129,8 +161,8 @@ impl Query<'_> {
     }
 
     /// Newest first.
-    pub fn rejects(&self, most: usize) -> Result<Vec<Reject>> {
-        pipelines::rejects(self.tx, &self.ledger.id, most)
+    pub fn listed(&self, list: List, most: usize) -> Result<Vec<Reject>> {
+        pipelines::rejects(self.tx, &self.ledger.id, list, most)
     }
 
     fn key_tallies(&self, keys: &[CompactString], starts: Range<Time>) -> Result<Vec<Tally>> {
@@ -157,28 +189,39 @@ impl Query<'_> {
             from,
             to,
             count: tally.count,
-            measures: self.measures(tally),
+            measures: measures(&self.ledger.plan, tally),
         }
     }
 
-    fn window(&self, row: &WindowRow) -> Window {
+    fn shown<'r>(&self, rows: impl Iterator<Item = &'r WindowRow>) -> Result<Vec<Window>> {
+        let gaps = self.ledger.gaps(self.tx)?;
+        Ok(rows.map(|row| self.show(row, self.ledger.plan.windowing.end_of(row.start), &gaps)).collect())
+    }
+
+    fn show(&self, row: &WindowRow, end: Time, gaps: &[Gap]) -> Window {
         Window {
-            start: row.start.timestamp(),
             closed: row.closed.is_some(),
-            corrected: row.closed.is_some_and(|closed| row.version > closed),
-            count: row.tally.count,
+            corrected: row.is_corrected(),
+            incomplete: gaps.iter().any(|gap| gap.touches(row.start.timestamp(), end.timestamp())),
             keys: row.keys,
             late: row.late,
-            measures: self.measures(&row.tally),
+            ..window(&self.ledger.plan, row.start, &row.tally)
         }
     }
+}
 
-    fn measures(&self, tally: &Tally) -> Measures {
-        let layout = &self.ledger.plan.layout;
-        let names = layout.measures.iter().cloned();
-        names
-            .zip(tally.results(&layout.aggregates))
-            .filter_map(|(name, result)| Some((name, result?.to_string())))
-            .collect()
+/// An open one with nothing but this tally.
+pub(super) fn window(plan: &Plan, start: Time, tally: &Tally) -> Window {
+    Window {
+        start: start.timestamp(),
+        utc_offset_seconds: plan.windowing.offset_at(start).0 / Millis::SECOND.0,
+        count: tally.count,
+        measures: measures(plan, tally),
+        ..Window::default()
     }
+}
+
+fn measures(plan: &Plan, tally: &Tally) -> Measures {
+    let results = plan.layout.measures.iter().zip(tally.results(&plan.layout.aggregates));
+    results.filter_map(|(name, result)| Some((name.clone(), result?.to_string()))).collect()
 }

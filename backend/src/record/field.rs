@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use compact_str::{CompactString, ToCompactString};
+use jiff::tz::TimeZone;
 
 use super::{Decimal, Time};
 
@@ -44,8 +45,8 @@ impl Field<'_> {
         self.decimal(name)?.to_integer().ok_or_else(|| self.blame(name, "is not a whole number of 64 bits"))
     }
 
-    pub fn time(&self, name: &str) -> Result<Time, Unreadable> {
-        Time::parse(self.scalar(name)?).map_err(|cause| self.blame(name, cause))
+    pub fn time(&self, name: &str, zone: &TimeZone) -> Result<Time, Unreadable> {
+        Time::parse_in(self.scalar(name)?, zone).map_err(|cause| self.blame(name, cause))
     }
 
     /// Appends the field as a key. `997`, `997.0` and `"997"` are one key; text is taken exactly as it is.
@@ -110,12 +111,12 @@ pub struct LastTime {
 }
 
 impl LastTime {
-    pub fn read(&mut self, field: &Field<'_>, name: &str) -> Result<Time, Unreadable> {
+    pub fn read(&mut self, field: &Field<'_>, name: &str, zone: &TimeZone) -> Result<Time, Unreadable> {
         let text = field.scalar(name)?;
         if let Some(time) = self.time.filter(|_| self.text == text) {
             return Ok(time);
         }
-        let time = field.time(name)?;
+        let time = field.time(name, zone)?;
         text.clone_into(&mut self.text);
         Ok(*self.time.insert(time))
     }

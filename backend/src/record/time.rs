@@ -7,7 +7,7 @@ use std::str::FromStr;
 use jiff::civil::DateTime;
 use jiff::fmt::rfc2822;
 use jiff::fmt::temporal::Pieces;
-use jiff::tz::Offset;
+use jiff::tz::{Offset, TimeZone};
 use jiff::{Span, SpanRelativeTo, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,8 @@ pub enum TimeError {
     UnknownEpoch,
     #[error("is outside the years 1 to 9998")]
     OutOfRange,
+    #[error("has no offset, and is a time that the clocks skip or show twice in the pipeline's time zone")]
+    NeedsOffset,
 }
 
 impl Time {
@@ -46,15 +48,20 @@ impl Time {
 
     /// Reads ISO 8601 or epoch seconds or milliseconds. A time without an offset is in UTC.
     pub fn parse(text: &[u8]) -> Result<Self, TimeError> {
+        Self::parse_in(text, &TimeZone::UTC)
+    }
+
+    /// A time without an offset is in this zone.
+    pub fn parse_in(text: &[u8], zone: &TimeZone) -> Result<Self, TimeError> {
         if let Ok(number) = Decimal::parse(text) {
             return Self::from_epoch(number);
         }
         match Pieces::parse(text) {
-            Ok(pieces) => Self::from_pieces(&pieces),
+            Ok(pieces) => Self::from_pieces(&pieces, zone),
             Err(_) => {
                 let text = String::from_utf8_lossy(text);
-                Self::parse_loosely(&text)
-                    .or_else(|cause| Self::parse_with_month_name(&text).ok_or(cause)?.in_range())
+                Self::parse_loosely(&text, zone)
+                    .or_else(|cause| Self::parse_with_month_name(&text, zone).ok_or(cause)?)
             }
         }
     }
@@ -88,35 +95,49 @@ impl Time {
         }
     }
 
-    fn from_pieces(pieces: &Pieces<'_>) -> Result<Self, TimeError> {
+    fn from_pieces(pieces: &Pieces<'_>, zone: &TimeZone) -> Result<Self, TimeError> {
         let civil = pieces.date().to_datetime(pieces.time().ok_or(TimeError::DateOnly)?);
         let offset = match pieces.to_numeric_offset() {
             Some(offset) => offset,
             // `[Europe/Paris]` with no offset must not be taken for UTC.
             None if pieces.time_zone_annotation().is_some() => return Err(TimeError::Malformed),
-            None => Offset::UTC,
+            None => return Self::from_local(civil, zone),
         };
+        Self::from_civil(civil, offset)
+    }
+
+    fn from_local(civil: DateTime, zone: &TimeZone) -> Result<Self, TimeError> {
+        match zone.to_ambiguous_timestamp(civil).offset() {
+            jiff::tz::AmbiguousOffset::Unambiguous { offset, .. } => Self::from_civil(civil, offset),
+            _ => Err(TimeError::NeedsOffset),
+        }
+    }
+
+    fn from_civil(civil: DateTime, offset: Offset) -> Result<Self, TimeError> {
         let instant = offset.to_timestamp(civil).map_err(|_| TimeError::OutOfRange)?;
         Self(instant.as_second() * 1000 + i64::from(instant.subsec_nanosecond()).div_euclid(1_000_000))
             .in_range()
     }
 
     /// As in mail and HTTP headers, and as Gson writes a date unless told otherwise.
-    fn parse_with_month_name(text: &str) -> Option<Self> {
+    fn parse_with_month_name(text: &str, zone: &TimeZone) -> Option<Result<Self, TimeError>> {
         let spaced = text.replace('\u{202f}', " ");
-        let in_utc = |format| Offset::UTC.to_timestamp(DateTime::strptime(format, &spaced).ok()?).ok();
         let formats = ["%d %b %Y %T", "%d-%b-%Y %T", "%b %d, %Y %I:%M:%S %p", "%b %d, %Y, %I:%M:%S %p"];
         // `23 Sep 19` would be read as the year 19.
-        let civil = formats.into_iter().find_map(in_utc).map(Self::from).filter(|time| time.0 >= 0);
+        let civil = formats
+            .into_iter()
+            .find_map(|format| DateTime::strptime(format, &spaced).ok())
+            .filter(|civil| civil.year() >= 1970);
         // Of the zone names only GMT is taken: the others stand for different offsets in different countries.
         let has_offset = text.ends_with("GMT") || text.ends_with(|c: char| c.is_ascii_digit());
-        civil.or_else(|| {
-            rfc2822::DateTimeParser::new().parse_timestamp(text).ok().filter(|_| has_offset).map(Self::from)
+        civil.map(|civil| Self::from_local(civil, zone)).or_else(|| {
+            let instant = rfc2822::DateTimeParser::new().parse_timestamp(text).ok().filter(|_| has_offset)?;
+            Some(Self::from(instant).in_range())
         })
     }
 
     /// Spellings that are not ISO 8601 but have one meaning: `2027/1/2 9:00:00`, `… +0100`, `… UTC`.
-    fn parse_loosely(text: &str) -> Result<Self, TimeError> {
+    fn parse_loosely(text: &str, zone: &TimeZone) -> Result<Self, TimeError> {
         let (date, rest) = text.split_once([' ', 'T', 't']).unwrap_or((text, ""));
         let date: Vec<&str> = date.split(['-', '/', '.']).collect();
         let [year, month, day] = date[..] else { return Err(TimeError::Malformed) };
@@ -133,14 +154,14 @@ impl Time {
         let is_utc = |word: &str| word.eq_ignore_ascii_case("UTC") || word.eq_ignore_ascii_case("GMT");
         let offset = match words.collect::<Vec<_>>()[..] {
             [] => "",
-            [zone] if is_utc(zone) => "Z",
+            [name] if is_utc(name) => "Z",
             [offset] if offset.starts_with(['+', '-', 'Z', 'z']) => offset,
             // Go prints the zone's name after the offset.
             [offset, name] if offset.starts_with(['+', '-']) && name.len() > 2 => offset,
             _ => return Err(TimeError::Malformed),
         };
         let strict = format!("{year}-{month:0>2}-{day:0>2}T{hour:0>2}:{rest}{offset}");
-        Self::from_pieces(&Pieces::parse(&strict).map_err(|_| TimeError::Malformed)?)
+        Self::from_pieces(&Pieces::parse(&strict).map_err(|_| TimeError::Malformed)?, zone)
     }
 
     pub fn in_range(self) -> Result<Self, TimeError> {
@@ -153,7 +174,9 @@ impl Time {
     }
 
     pub fn timestamp(self) -> Timestamp {
-        Timestamp::from_millisecond(self.clamp(Self::MIN, Self::MAX).0).expect("years 1 to 9999 are in range")
+        // A window may begin before the first time, and end after the last.
+        let time = self.clamp(Self::MIN - Millis::DAY.times(2), Self::MAX + Millis::DAY.times(2));
+        Timestamp::from_millisecond(time.0).expect("years 0 to 9999 are in range")
     }
 }
 

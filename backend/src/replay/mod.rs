@@ -9,8 +9,6 @@
 mod job;
 mod launch;
 mod plan;
-mod refusal;
-mod selection;
 mod target;
 
 use std::collections::HashMap;
@@ -22,7 +20,6 @@ use anyhow::{Result, bail, ensure};
 use job::{Activity, Job};
 use launch::Draft;
 use parking_lot::Mutex;
-pub use refusal::Refusal;
 pub use target::AllowedTarget;
 use weir_shared::replay::{
     Audited, Change, Difference, Failure, Preview, Replay, ReplayDetail, ReplayState, Request, Retry, Target,
@@ -30,6 +27,7 @@ use weir_shared::replay::{
 
 use crate::kafka::Edge;
 use crate::record::Time;
+use crate::refusal::Refusal;
 use crate::store::replays::progress::{self, Round};
 use crate::store::replays::{self, NewJob, audits};
 use crate::store::{Commits, Tx};
@@ -146,14 +144,14 @@ impl Replays {
 
     pub fn change(&self, name: &str, mut change: Change) -> Result<Replay> {
         if let Some(Some(yield_to)) = &mut change.yield_to {
-            yield_to.group = launch::group_name("yieldTo.group", &yield_to.group)?.into();
+            yield_to.group = crate::bounds::group_name("yieldTo.group", &yield_to.group)?.into();
         }
         self.change_state(name, |tx| {
             let job = find(tx, name)?;
             // A failed job keeps its pace for a retry.
             ensure!(
                 !job.status.is_over() || job.status == ReplayState::Failed,
-                Refusal::state(&job, "changed")
+                not_in_state(&job, "changed")
             );
             replays::change(tx, &job.replay_group_id, &change)
         })
@@ -161,7 +159,7 @@ impl Replays {
 
     pub fn pause(&self, name: &str) -> Result<Replay> {
         self.stop(name, |job| match job.status.is_over() {
-            true => Err(Refusal::state(job, "paused")),
+            true => Err(not_in_state(job, "paused")),
             false => Ok(Some(ReplayState::Paused)),
         })
     }
@@ -194,7 +192,7 @@ impl Replays {
     pub fn resume(&self, name: &str) -> Result<Replay> {
         self.change_state(name, |tx| {
             let job = find(tx, name)?;
-            ensure!(!job.status.is_over(), Refusal::state(&job, "resumed"));
+            ensure!(!job.status.is_over(), not_in_state(&job, "resumed"));
             match job.status {
                 ReplayState::Paused => {
                     replays::set_state(tx, &job.replay_group_id, ReplayState::Queued, None, Time::now())
@@ -209,7 +207,7 @@ impl Replays {
         let Context { kafka, store, .. } = &self.context;
         let _turn = self.launching.lock();
         let job = store.read(|tx| find(tx, name))?;
-        ensure!(job.status == ReplayState::Failed && job.is_settled(), Refusal::state(&job, "retried"));
+        ensure!(job.status == ReplayState::Failed && job.is_settled(), not_in_state(&job, "retried"));
         match (&job.request.target, &retry.auth) {
             (Target::Audit { .. }, _) => {
                 bail!(Refusal::State("an audit is not retried; start another".into()))
@@ -279,5 +277,12 @@ impl Replays {
 }
 
 fn find(tx: &Tx<'_>, name: &str) -> Result<Replay> {
-    Ok(replays::find(tx, name)?.ok_or(Refusal::NoSuchReplay)?)
+    Ok(replays::find(tx, name)?.ok_or_else(|| Refusal::NotFound("there is no such replay".into()))?)
+}
+
+/// `done` is what cannot be done to it, such as `paused`.
+fn not_in_state(job: &Replay, done: &str) -> Refusal {
+    let state = if job.stopping { "still stopping" } else { job.status.word() };
+    let verb = if state == "failed" { "has" } else { "is" };
+    Refusal::State(format!("replay {} {verb} {state}, and cannot be {done}", job.number))
 }

@@ -20,7 +20,8 @@ use rusqlite::{Connection, TransactionBehavior};
 pub use tx::Tx;
 
 /// A database at format version N has had the first N of these. A released one never changes.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql"), include_str!("migrations/3.sql")];
 
 /// How long to wait for another program's lock before calling the database unavailable.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(2);

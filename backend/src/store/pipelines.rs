@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 use weir_shared::pipeline::{Definition, Reject};
 
 use super::Tx;
+use super::values::Json;
 use crate::kafka::Offsets;
 use crate::record::{Offset, Partition, Time};
+use crate::selection::Span;
 
 /// The newest rejects that are kept for each pipeline. Their count is exact however many there are.
 pub const REJECTS_KEPT: usize = 1000;
@@ -35,6 +37,29 @@ pub struct Progress {
 pub struct Registered {
     pub id: String,
     pub definition: Definition,
+    pub span: Span,
+}
+
+pub struct Listed {
+    pub name: String,
+    pub paused: bool,
+    pub from_file: bool,
+}
+
+/// The two lists of records that a pipeline keeps.
+#[derive(Clone, Copy)]
+pub enum List {
+    Rejected,
+    Late,
+}
+
+impl List {
+    fn table(self) -> &'static str {
+        match self {
+            Self::Rejected => "weir_reject",
+            Self::Late => "weir_late",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -45,15 +70,43 @@ pub struct NewReject {
     pub sample: Option<String>,
 }
 
-pub fn find(tx: &Tx<'_>, name: &str) -> Result<Option<Registered>> {
-    let sql = "SELECT id, definition FROM weir_pipeline WHERE name = ?";
-    let found: Option<(String, String)> = tx.maybe(sql, [name], |row| row.try_into())?;
-    found.map(|(id, json)| Ok(Registered { id, definition: serde_json::from_str(&json)? })).transpose()
+impl NewReject {
+    pub fn seen(&self, at: Time) -> Reject {
+        let Self { partition, offset, reason, sample } = self.clone();
+        Reject { partition: partition.0, offset: offset.0, reason, sample, seen_at: at.timestamp() }
+    }
 }
 
-pub fn insert(tx: &Tx<'_>, id: &str, definition: &Definition) -> Result<()> {
-    let sql = "INSERT INTO weir_pipeline (name, id, definition) VALUES (?, ?, ?)";
-    tx.execute(sql, (&definition.name, id, serde_json::to_string(definition)?)).map(drop)
+pub fn find(tx: &Tx<'_>, name: &str) -> Result<Option<Registered>> {
+    tx.maybe("SELECT id, definition, span FROM weir_pipeline WHERE name = ?", [name], |row| {
+        let (id, Json(definition), Json(span)) = row.try_into()?;
+        Ok(Registered { id, definition, span })
+    })
+}
+
+pub fn list(tx: &Tx<'_>) -> Result<Vec<Listed>> {
+    tx.all("SELECT name, paused, from_file FROM weir_pipeline", [], |row| {
+        Ok(Listed { name: row.get(0)?, paused: row.get(1)?, from_file: row.get(2)? })
+    })
+}
+
+pub fn insert(tx: &Tx<'_>, Registered { id, definition, span }: &Registered, from_file: bool) -> Result<()> {
+    let sql = "INSERT INTO weir_pipeline (name, id, definition, span, from_file) VALUES (?, ?, ?, ?, ?)";
+    tx.execute(sql, (&definition.name, id, Json(definition), Json(span), from_file)).map(drop)
+}
+
+pub fn steer(tx: &Tx<'_>, id: &str, paused: bool, from_file: bool) -> Result<()> {
+    tx.execute("UPDATE weir_pipeline SET paused = ?, from_file = ? WHERE id = ?", (paused, from_file, id))
+        .map(drop)
+}
+
+/// All but its result tables.
+pub fn delete(tx: &Tx<'_>, id: &str, source: &str) -> Result<()> {
+    tx.execute("DELETE FROM weir_pipeline WHERE id = ?", [id])?;
+    for table in ["weir_window_offset", "weir_window_count", "weir_reject", "weir_late", "weir_removed"] {
+        tx.execute(&format!("DELETE FROM {table} WHERE pipeline = ?"), [id])?;
+    }
+    super::sources::delete(tx, source)
 }
 
 pub fn progress(tx: &Tx<'_>, id: &str) -> Result<Progress> {
@@ -120,24 +173,28 @@ pub fn removals(tx: &Tx<'_>, id: &str, version: Version) -> Result<Vec<(Time, Op
 pub fn add_rejects<'a>(
     tx: &Tx<'_>,
     id: &str,
+    list: List,
     rejects: impl Iterator<Item = &'a NewReject>,
     now: Time,
 ) -> Result<()> {
-    let sql = "SELECT coalesce(max(number), 0) FROM weir_reject WHERE pipeline = ?";
+    let table = list.table();
+    let sql = &format!("SELECT coalesce(max(number), 0) FROM {table} WHERE pipeline = ?");
     let mut number: i64 = tx.one(sql, [id], |row| row.get(0))?;
+    let sql = &format!("INSERT INTO {table} VALUES (?, ?, ?, ?, ?, ?, ?)");
     for NewReject { partition, offset, reason, sample } in rejects {
         number += 1;
-        let sql = "INSERT INTO weir_reject VALUES (?, ?, ?, ?, ?, ?, ?)";
         tx.execute(sql, (id, number, partition, offset, reason, sample, now))?;
     }
-    let sql = "DELETE FROM weir_reject WHERE pipeline = ? AND number <= ?";
+    let sql = &format!("DELETE FROM {table} WHERE pipeline = ? AND number <= ?");
     tx.execute(sql, (id, number - REJECTS_KEPT as i64)).map(drop)
 }
 
 /// Newest first.
-pub fn rejects(tx: &Tx<'_>, id: &str, most: usize) -> Result<Vec<Reject>> {
-    let sql = "SELECT kafka_partition, kafka_offset, reason, sample, seen_at FROM weir_reject
-               WHERE pipeline = ? ORDER BY number DESC LIMIT ?";
+pub fn rejects(tx: &Tx<'_>, id: &str, list: List, most: usize) -> Result<Vec<Reject>> {
+    let table = list.table();
+    let sql = &format!(
+        "SELECT kafka_partition, kafka_offset, reason, sample, seen_at FROM {table} WHERE pipeline = ? ORDER BY number DESC LIMIT ?"
+    );
     tx.all(sql, (id, most), |row| {
         let seen_at = row.get::<_, Time>(4)?.timestamp();
         Ok(Reject {

@@ -3,6 +3,7 @@
 mod api;
 mod crashes;
 mod dashboard;
+mod definitions;
 mod guards;
 mod lifecycle;
 mod pipelines;

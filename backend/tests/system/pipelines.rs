@@ -109,7 +109,7 @@ fn what_is_no_order_is_listed_and_stops_nothing() {
 
     ORDERS.assert_exact(&weir, &broker, &[order]);
     assert_eq!(weir.pipeline("orders").rejected, 1204);
-    let Rejects { rejects } = weir.get("/api/pipelines/orders/rejects").ok();
+    let Rejects { rejects, .. } = weir.get("/api/pipelines/orders/rejects").ok();
     let listed: Vec<_> =
         rejects.iter().map(|reject| (reject.partition, reject.offset, reject.reason.as_str())).collect();
     let expected = [

@@ -3,6 +3,22 @@
 /// The fewest windows that zooming leaves in view.
 const SLOTS_MIN: i64 = 5;
 
+/// The most windows that are drawn one by one, and the most bars that a longer range is merged into.
+const WINDOWS_MAX: i64 = 1500;
+const MERGED_MAX: i64 = 400;
+const ROUND: [i64; 17] =
+    [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200];
+const DAY: i64 = 86_400;
+
+/// The least round duration from `least` on that is a multiple of `step`.
+fn round_up(least: i64, step: i64) -> i64 {
+    let in_days = |unit: i64| (least + unit - 1) / unit * unit;
+    ROUND
+        .into_iter()
+        .find(|&round| round >= least && round % step == 0)
+        .unwrap_or_else(|| in_days(step.max(DAY)))
+}
+
 /// The windows in view: `slots` of them, `step` seconds each, from `first` on.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Frame {
@@ -14,6 +30,21 @@ pub struct Frame {
 impl Frame {
     pub fn ending_with(last: i64, slots: i64, step: i64) -> Self {
         Self { first: last - (slots - 1) * step, slots, step }
+    }
+
+    /// `count` windows of `window` seconds up to the one at `last`, merged if they are too many to draw. Merged bars
+    /// begin at round times in the zone with this offset.
+    pub fn covering(last: i64, count: i64, window: i64, offset: i64) -> Self {
+        if count <= WINDOWS_MAX {
+            return Self::ending_with(last, count, window);
+        }
+        let step = round_up((count * window + MERGED_MAX - 1) / MERGED_MAX, window);
+        Self::ending_with(last - (last + offset).rem_euclid(step), (count * window + step - 1) / step, step)
+    }
+
+    /// The slot of the window that starts at this time, which for a day may be an hour off.
+    pub fn slot_of(self, start: i64) -> i64 {
+        self.first + (start - self.first + self.step / 2).div_euclid(self.step) * self.step
     }
 
     pub fn last(self) -> i64 {
@@ -41,11 +72,7 @@ impl Frame {
 
     /// Round times, at most `most` of them.
     pub fn ticks(self, most: i64) -> impl Iterator<Item = i64> {
-        const ROUND: [i64; 17] =
-            [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200];
-        let least = (self.slots * self.step + most - 1) / most;
-        let round = ROUND.into_iter().find(|&gap| gap >= least && gap % self.step == 0);
-        let gap = round.unwrap_or((least + 86_399) / 86_400 * 86_400);
+        let gap = round_up((self.slots * self.step + most - 1) / most, self.step);
         (self.first + (-self.first).rem_euclid(gap)..=self.last()).step_by(gap as usize)
     }
 }
@@ -84,6 +111,17 @@ impl Axis {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_year_of_minutes_is_drawn_as_local_days() {
+        assert_eq!(Frame::covering(600, 1440, 60, 3600), Frame::ending_with(600, 1440, 60));
+        assert_eq!(
+            Frame::covering(400 * DAY + 600, 525_600, 60, 3600),
+            Frame::ending_with(400 * DAY - 3600, 365, DAY)
+        );
+        assert_eq!(Frame::covering(400 * DAY, 10_080, 60, 0).step, 1800);
+        assert_eq!(Frame::ending_with(9 * DAY, 5, DAY).slot_of(7 * DAY - 3600), 7 * DAY);
+    }
 
     #[test]
     fn an_axis_covers_its_values_with_round_ticks() {

@@ -15,7 +15,7 @@ use leptos::html::Div;
 use leptos::prelude::*;
 pub use rate::RateChart;
 pub use viewport::{RangePicker, Viewport};
-use weir_shared::pipeline::Window;
+use weir_shared::pipeline::{Gap, Window};
 
 use crate::format;
 
@@ -64,7 +64,18 @@ struct Bar {
 
 #[component]
 pub fn Chart(title: String, series: Series, viewport: Viewport, time_ticks: i64) -> impl IntoView {
-    let Viewport { frame, windows, pointed, .. } = viewport;
+    let Viewport { frame, windows, pointed, gaps, offset, .. } = viewport;
+    let is_keys = series == Series::Keys;
+    let title = Memo::new(move |_| {
+        let per = format::unit;
+        match frame.get().step {
+            // Keys cannot be added up, so a merged bar shows its widest window.
+            step if is_keys && step != viewport.window => {
+                format!("{title} per {}, at most", per(viewport.window))
+            }
+            step => format!("{title} per {}", per(step)),
+        }
+    });
     let whole_numbers = !matches!(series, Series::Measure(_));
     let class = match series {
         Series::Count => "card chart of-count",
@@ -75,7 +86,7 @@ pub fn Chart(title: String, series: Series, viewport: Viewport, time_ticks: i64)
     let bars = Memo::new(move |_| {
         let bar = |window: &Window| {
             let value = series.read_value().exact(window).parse().unwrap_or(0.0);
-            Bar { start: window.start.as_second(), value, look: Look::of(window) }
+            Bar { start: frame.get().slot_of(window.start.as_second()), value, look: Look::of(window) }
         };
         windows.read().iter().map(bar).collect::<Vec<_>>()
     });
@@ -87,7 +98,9 @@ pub fn Chart(title: String, series: Series, viewport: Viewport, time_ticks: i64)
             format!(
                 "{}{}",
                 if window.closed { "at " } else { "so far at " },
-                format::clock(window.start.as_second())
+                (if frame.get().step < 86_400 { format::clock } else { format::date })(
+                    window.start.as_second() + window.utc_offset_seconds
+                )
             )
         };
         windows.read().last().map(when)
@@ -111,7 +124,7 @@ pub fn Chart(title: String, series: Series, viewport: Viewport, time_ticks: i64)
     let release =
         move |event: PointerEvent| match drag_from.try_update(Option::take).flatten().zip(point(&event)) {
             Some((from, to)) if from == to => viewport.picked.set(Some(to)),
-            Some((from, to)) => viewport.zoom.set(Some(frame.get().between(from, to))),
+            Some((from, to)) => viewport.zoom_to(frame.get().between(from, to)),
             None => {}
         };
     let leave = move || {
@@ -135,15 +148,26 @@ pub fn Chart(title: String, series: Series, viewport: Viewport, time_ticks: i64)
     };
     let tooltip = move || {
         let start = pointed.get().filter(|&start| active.get() && frame.get().holds(start))?;
-        let window = windows.read().iter().find(|window| window.start.as_second() == start).cloned();
-        Some(tooltip(frame.get(), start, window.as_ref(), &series.read_value()))
+        let window = windows
+            .read()
+            .iter()
+            .find(|window| frame.get().slot_of(window.start.as_second()) == start)
+            .cloned();
+        // A gap may have narrowed since the window was sent.
+        let in_gap = |window: &Window| {
+            gaps.read().iter().any(|gap| {
+                gap.touches(window.start, window.start + jiff::SignedDuration::from_secs(frame.get().step))
+            })
+        };
+        let window = window.map(|window| Window { incomplete: in_gap(&window), ..window });
+        Some(tooltip(frame.get(), start, offset.get(), window.as_ref(), &series.read_value()))
     };
     let path = move |look| move || bar_path(frame.get(), axis.get(), &bars.read(), look);
 
     view! {
         <section class=class>
             <header>
-                <h2>{title.clone()}</h2>
+                <h2>{title}</h2>
                 <p>
                     <span class="latest">{latest}</span>
                     " "
@@ -155,9 +179,12 @@ pub fn Chart(title: String, series: Series, viewport: Viewport, time_ticks: i64)
                 node_ref=plot
                 tabindex="0"
                 role="application"
-                aria-label=format!(
-                    "{title}. Arrow keys move, plus and minus zoom, Escape resets, Enter picks a moment to look up.",
-                )
+                aria-label=move || {
+                    format!(
+                        "{}. Arrow keys move, plus and minus zoom, Escape resets, Enter picks a moment to look up.",
+                        title.read(),
+                    )
+                }
                 on:pointerdown=press
                 on:pointermove=move |event| _ = point(&event)
                 on:pointerup=release
@@ -171,7 +198,14 @@ pub fn Chart(title: String, series: Series, viewport: Viewport, time_ticks: i64)
                 on:keydown=key
             >
                 {move || value_ticks(axis.get())}
-                {move || time_labels(frame.get(), time_ticks)}
+                {move || time_labels(
+                    Frame {
+                        first: frame.get().first + offset.get(),
+                        ..frame.get()
+                    },
+                    time_ticks,
+                )}
+                {move || gaps.read().iter().filter_map(|gap| gap_band(frame.get(), gap)).collect_view()}
                 {band}
                 <svg viewBox="0 0 100 100" preserveAspectRatio="none" aria-hidden="true">
                     <path class="closed" d=path(Look::Closed) />
@@ -218,6 +252,18 @@ fn mark_path(frame: Frame, axis: Axis, bars: &[Bar]) -> String {
     bars.iter().filter(|bar| bar.look == Look::Corrected).map(dot).collect()
 }
 
+/// Over every slot that the gap touches, if any is in view.
+fn gap_band(frame: Frame, gap: &Gap) -> Option<impl IntoView + use<>> {
+    let edge = |millis: i64, up: i64| {
+        let slot = (millis.div_euclid(1000) - frame.first).div_euclid(frame.step) + up;
+        100.0 * slot.clamp(0, frame.slots) as f64 / frame.slots as f64
+    };
+    let (left, right) =
+        (gap.from.map_or(0.0, |from| edge(from.as_millisecond(), 0)), edge(gap.to.as_millisecond() - 1, 1));
+    (left < right)
+        .then(|| view! { <div class="gap" style:left=percent(left) style:width=percent(right - left)></div> })
+}
+
 fn value_ticks(axis: Axis) -> impl IntoView {
     let tick = |value| {
         view! {
@@ -233,7 +279,11 @@ fn time_labels(frame: Frame, most: i64) -> impl IntoView {
     let label = |time: i64| {
         let text = if time % 86_400 == 0 { format::date(time) } else { format::clock(time) };
         view! {
-            <span class="time-tick" style:left=percent(frame.percent(time) + 50.0 / frame.slots as f64)>
+            <span
+                class="time-tick"
+                class:date=time % 86_400 == 0
+                style:left=percent(frame.percent(time) + 50.0 / frame.slots as f64)
+            >
                 {text}
             </span>
         }
@@ -241,24 +291,36 @@ fn time_labels(frame: Frame, most: i64) -> impl IntoView {
     frame.ticks(most).map(label).collect_view()
 }
 
-fn tooltip(frame: Frame, start: i64, window: Option<&Window>, series: &Series) -> impl IntoView + use<> {
+fn tooltip(
+    frame: Frame,
+    start: i64,
+    offset: i64,
+    window: Option<&Window>,
+    series: &Series,
+) -> impl IntoView + use<> {
     let state = window.map_or("No records".into(), |window| {
         let state = match Look::of(window) {
             Look::Open => "Open, still counting",
             Look::Closed => "Closed",
             Look::Corrected => "Corrected",
         };
-        if window.late > 0 {
-            format!("{state} · {} late", format::grouped(window.late))
-        } else {
-            state.into()
-        }
+        let late = (window.late > 0).then(|| format!(" · {} late", format::grouped(window.late)));
+        format!(
+            "{state}{}{}",
+            late.unwrap_or_default(),
+            if window.incomplete { " · may be incomplete" } else { "" }
+        )
     });
     let on_left = frame.percent(start) > 50.0;
     let edge = frame.percent(if on_left { start } else { start + frame.step });
     view! {
         <div class="tooltip" class:on-left=on_left style:left=percent(edge)>
-            <span class="muted">{format::moment(start)}</span>
+            <span class="muted">
+                {format::moment(
+                    window
+                        .map_or(start + offset, |window| window.start.as_second() + window.utc_offset_seconds),
+                )}
+            </span>
             <strong>{window.map(|window| format::grouped(series.exact(window)))}</strong>
             <span>{state}</span>
         </div>

@@ -35,12 +35,7 @@ pub fn KeyLookup(subject: Subject, viewport: Viewport) -> impl IntoView {
         view! {
             <div>
                 <span class="muted">
-                    {format!(
-                        "{} · {} to {}",
-                        format::duration(to - from),
-                        format::clock(from),
-                        format::clock(to),
-                    )}
+                    {format!("{} · {}", format::duration(to - from), viewport.stretch(from, to))}
                 </span>
                 <strong>{subject.records(totals.count)}</strong>
                 {totals.measures.into_iter().map(measure).collect_view()}
@@ -60,10 +55,15 @@ pub fn KeyLookup(subject: Subject, viewport: Viewport) -> impl IntoView {
     let pick = move |event| {
         // Half-way through an edit the value is empty. Writing that back would clear the whole field.
         if let Ok(typed) = format!("{}Z", event_target_value(&event)).parse::<jiff::Timestamp>() {
-            picked.set(Some(typed.as_second()));
+            picked.set(Some(typed.as_second() - viewport.offset.get()));
         }
     };
-    let moment = move || picked.get().map(|at| format::moment(at).replace(' ', "T")).unwrap_or_default();
+    let moment = move || {
+        picked
+            .get()
+            .map(|at| format::moment(at + viewport.offset.get()).replace(' ', "T"))
+            .unwrap_or_default()
+    };
     view! {
         <section class="card" id="lookup">
             <header>
@@ -79,7 +79,7 @@ pub fn KeyLookup(subject: Subject, viewport: Viewport) -> impl IntoView {
                     {words.key.clone()} <input id="lookup-key" autocomplete="off" bind:value=subject.key />
                 </label>
                 <label class="wide">
-                    "Moment (UTC)"
+                    "Moment"
                     <input type="datetime-local" step=subject.step.min(60) prop:value=moment on:change=pick />
                 </label>
             </div>

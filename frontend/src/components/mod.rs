@@ -2,6 +2,7 @@
 
 mod jobs;
 mod key_lookup;
+mod menu;
 mod order_flow;
 mod rejects;
 mod replays;
@@ -11,8 +12,9 @@ mod top_keys;
 
 pub use jobs::{Generator, Processor};
 pub use key_lookup::KeyLookup;
+pub use menu::Menu;
 pub use order_flow::OrderFlow;
-pub use rejects::Rejects;
+pub use rejects::{Rejects, record_list};
 pub use replays::Replays;
 pub use subject::Subject;
 pub use theme::ThemeToggle;

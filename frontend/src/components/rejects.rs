@@ -1,4 +1,4 @@
-//! The newest records that were not counted, and why.
+//! The newest records that were rejected or late, and why.
 
 use leptos::prelude::*;
 use weir_shared::pipeline::Reject;
@@ -8,11 +8,33 @@ use crate::live::Live;
 
 #[component]
 pub fn Rejects(subject: Subject) -> impl IntoView {
-    let rejects = subject.part(expect_context::<Live>(), |board| board.rejects.clone());
+    let live: Live = expect_context();
+    let card = move |id: &'static str, title: &'static str, records: Memo<Vec<Reject>>| {
+        view! {
+            <section class="card" id=id>
+                <header>
+                    <h2>{title}</h2>
+                    <p class="muted">
+                        {move || if records.read().is_empty() { "None so far" } else { "Newest first" }}
+                    </p>
+                </header>
+                {record_list(records.into())}
+            </section>
+        }
+    };
+    view! {
+        <div class="pair">
+            {card("rejects", "Rejected", subject.part(live, |board| board.rejects.clone()))}
+            {card("late", "Late", subject.part(live, |board| board.late.clone()))}
+        </div>
+    }
+}
+
+pub fn record_list(records: Signal<Vec<Reject>>) -> impl IntoView {
     let row = |reject: Reject| {
         view! {
             <li>
-                <span>{reject.reason}</span>
+                <span class="sentence">{reject.reason}</span>
                 <span class="muted">
                     {format!("partition {}, offset {}", reject.partition, reject.offset)}
                 </span>
@@ -24,22 +46,8 @@ pub fn Rejects(subject: Subject) -> impl IntoView {
         }
     };
     view! {
-        <section class="card" id="rejects">
-            <header>
-                <h2>"Not counted"</h2>
-                <p class="muted">
-                    {move || {
-                        if rejects.read().is_empty() {
-                            "Every record so far was counted"
-                        } else {
-                            "Newest first"
-                        }
-                    }}
-                </p>
-            </header>
-            <ul class="rejects">
-                <For each=move || rejects.get() key=|reject| (reject.partition, reject.offset) children=row />
-            </ul>
-        </section>
+        <ul class="rejects">
+            <For each=move || records.get() key=|reject| (reject.partition, reject.offset) children=row />
+        </ul>
     }
 }

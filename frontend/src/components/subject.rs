@@ -30,7 +30,7 @@ impl Subject {
     pub fn new(definition: &Definition, step: i64, scenario: bool) -> Self {
         let (records, key, keys) =
             if scenario { ("Orders", "Customer", "Customers") } else { ("Records", "Key", "Keys") };
-        let window = if step == 60 { "minute".into() } else { format::duration(step) };
+        let window = format::unit(step);
         let words =
             StoredValue::new(Words { records: records.into(), key: key.into(), keys: keys.into(), window });
         Self { pipeline: StoredValue::new(definition.name.clone()), step, words, key: RwSignal::default() }

@@ -14,7 +14,8 @@ pub fn TopKeys(subject: Subject, viewport: Viewport) -> impl IntoView {
     let pushed = subject.part(live, |board| board.top.clone());
     // Ranking a long range takes the server a while, so it is asked again only when the range has changed.
     let zoomed_to = Memo::new(move |_| {
-        let frame = viewport.zoom.get()?;
+        // Ranking more than the windows that can be drawn one by one would take the server seconds.
+        let frame = viewport.zoom.get().filter(|frame| frame.step == subject.step)?;
         live.revised.track();
         Some((frame, viewport.windows.read_untracked().iter().map(|window| window.count).sum::<u64>()))
     });
@@ -27,9 +28,7 @@ pub fn TopKeys(subject: Subject, viewport: Viewport) -> impl IntoView {
     });
     let keys = Memo::new(move |_| answer.get().unwrap_or_default());
     let span = move || {
-        let span = |top: &KeyTotals| {
-            format!("{} to {}", format::clock(top.from.as_second()), format::clock(top.to.as_second()))
-        };
+        let span = |top: &KeyTotals| viewport.stretch(top.from.as_second(), top.to.as_second());
         keys.read().first().map(span)
     };
     let nothing = move || match answer.get() {

@@ -1,5 +1,6 @@
 //! The frame around every page, and the pages in it.
 
+mod new_pipeline;
 mod new_replay;
 mod overview;
 mod replay;
@@ -7,7 +8,9 @@ mod replays;
 
 use leptos::prelude::*;
 use leptos_router::components::{A, Route, Router, Routes};
+use leptos_router::hooks::use_location;
 use leptos_router::path;
+use new_pipeline::NewPipeline;
 use new_replay::NewReplay;
 use overview::Overview;
 use replay::ReplayPage;
@@ -35,6 +38,7 @@ fn Frame() -> impl IntoView {
     provide_context(commands);
     let (faults, read_only) =
         (live.part(|board| board.health.faults.clone()), live.part(|board| board.read_only));
+    let location = use_location();
     let running = live
         .part(|board| board.replays.iter().filter(|replay| replay.status == ReplayState::Running).count());
     let has_board = Memo::new(move |_| matches!(live.link.get(), Link::Live | Link::Stale(_)));
@@ -69,9 +73,14 @@ fn Frame() -> impl IntoView {
             </svg>
             <h1>"Weir"</h1>
             <nav aria-label="Pages">
-                <A href="/ui/" exact=true>
-                    "Overview"
-                </A>
+                <a
+                    href="/ui/"
+                    aria-current=move || {
+                        (!location.pathname.read().starts_with("/ui/replays")).then_some("page")
+                    }
+                >
+                    "Pipelines"
+                </a>
                 <A href="/ui/replays">
                     "Replays"
                     {move || {
@@ -106,6 +115,8 @@ fn Frame() -> impl IntoView {
             <Show when=move || has_board.get() fallback=move || view! { <Waiting live /> }>
                 <Routes fallback=Overview>
                     <Route path=path!("") view=Overview />
+                    <Route path=path!("pipelines/:name") view=Overview />
+                    <Route path=path!("new-pipeline") view=NewPipeline />
                     <Route path=path!("replays") view=ReplayList />
                     <Route path=path!("replays/new") view=NewReplay />
                     <Route path=path!("replays/:id") view=ReplayPage />

@@ -50,7 +50,9 @@ pub fn NewReplay() -> impl IntoView {
         spawn_local(async move {
             let previewed = async {
                 let request = of.request()?;
-                api::preview(&request).await.map(|preview| Stage::Previewed((request, preview).into()))
+                api::post("/api/replays/preview", &request)
+                    .await
+                    .map(|preview| Stage::Previewed((request, preview).into()))
             };
             let stage = previewed.await.unwrap_or_else(Stage::Refused);
             let replace = |old: &Stage, new: Stage| {
@@ -92,7 +94,7 @@ pub fn NewReplay() -> impl IntoView {
     }
     };
     view! {
-        <form class="page replay-form" on:submit=look>
+        <form class="page form" on:submit=look>
             <div class="heading">
                 <h2>"New replay"</h2>
             </div>

@@ -1,6 +1,7 @@
 //! One pipeline's live results, with the order scenario's controls beside them.
 
 use leptos::prelude::*;
+use leptos_router::hooks::use_params_map;
 use weir_shared::orders::PIPELINE;
 use weir_shared::pipeline::{Definition, PipelineStatus};
 
@@ -8,19 +9,19 @@ use crate::chart::{Chart, RangePicker, Series, Viewport};
 use crate::components::{Generator, KeyLookup, OrderFlow, Processor, Rejects, Replays, Subject, TopKeys};
 use crate::format;
 use crate::live::Live;
+use crate::pipeline::{self, Actions, Notes};
 use crate::replay::{AuditButton, AuditCard};
-
-const EXAMPLE: &str = "[[pipeline]]\nname = \"payments\"\ntopic = \"payments\"\nkey = \"customerId\"\nmeasures = { total = \"sum(amount)\" }";
 
 #[component]
 pub fn Overview() -> impl IntoView {
     let live: Live = expect_context();
-    let chosen = RwSignal::new(PIPELINE.to_owned());
+    let parameters = use_params_map();
     let names = live.part(|board| board.pipelines.keys().cloned().collect::<Vec<_>>());
     // The page below is built anew only when one of these changes.
     let shown = live.part(move |board| {
-        let pipeline = board.pipelines.get(&*chosen.read()).or(board.pipelines.values().next())?;
-        let status = pipeline.status.as_ref()?;
+        let chosen = parameters.read().get("name").and_then(|name| board.pipelines.get(&name));
+        let status =
+            chosen.or(board.pipelines.get(PIPELINE)).or(board.pipelines.values().next())?.status.as_ref()?;
         Some((
             status.definition.clone(),
             status.window_seconds,
@@ -28,42 +29,51 @@ pub fn Overview() -> impl IntoView {
         ))
     });
     let tab = move |name: String| {
-        let (own, label) = (name.clone(), name.clone());
-        let is_shown = move || shown.read().as_ref().is_some_and(|shown| shown.0.name == own).to_string();
+        let own = name.clone();
+        let is_shown =
+            move || shown.read().as_ref().is_some_and(|shown| shown.0.name == own).then_some("page");
         view! {
-            <button aria-pressed=is_shown on:click=move |_| chosen.set(name.clone())>
-                {label}
-            </button>
+            <a href=pipeline::address(&name) aria-current=is_shown>
+                {name.clone()}
+            </a>
         }
     };
-    let page = move || match shown.get() {
-        Some((definition, step, scenario)) => {
-            view! { <PipelinePage definition step=step.into() scenario /> }.into_any()
+    let tabs = move || {
+        view! {
+            <nav class="segments tabs" aria-label="Pipelines">
+                <For each=move || names.get() key=Clone::clone children=tab />
+                <a id="new-pipeline" href="/ui/new-pipeline">
+                    "+ New"
+                </a>
+            </nav>
         }
+    };
+    move || {
+        match shown.get() {
+        Some((definition, step, scenario)) => view! {
+            <PipelinePage definition step=step.into() scenario>
+                {tabs()}
+            </PipelinePage>
+        }.into_any(),
         None => view! {
             <section class="card blank">
                 <h2>"No pipelines yet"</h2>
                 <p>
-                    "Describe one in " <code>"weir.toml"</code> " and start Weir with "
-                    <code>"--config weir.toml"</code> "."
+                    "A pipeline keeps exact, live statistics over a topic of JSON records, by time window and key."
                 </p>
-                <pre>{EXAMPLE}</pre>
+                <a id="new-pipeline" class="button primary" href="/ui/new-pipeline">
+                    "New pipeline"
+                </a>
             </section>
         }
         .into_any(),
-    };
-    view! {
-        <Show when=move || { names.read().len() > 1 }>
-            <nav class="segments tabs" aria-label="Pipelines">
-                <For each=move || names.get() key=Clone::clone children=tab />
-            </nav>
-        </Show>
-        {page}
+    }
     }
 }
 
+/// `children` go beside its buttons.
 #[component]
-fn PipelinePage(definition: Definition, step: i64, scenario: bool) -> impl IntoView {
+fn PipelinePage(definition: Definition, step: i64, scenario: bool, children: Children) -> impl IntoView {
     let live: Live = expect_context();
     let subject = Subject::new(&definition, step, scenario);
     let viewport = Viewport::new(live, subject.pipeline, step);
@@ -71,7 +81,7 @@ fn PipelinePage(definition: Definition, step: i64, scenario: bool) -> impl IntoV
     let audit = RwSignal::new(None);
     let words = subject.words.get_value();
     let chart = |title: &str, series, time_ticks| {
-        view! { <Chart title=format!("{title} per {}", words.window) series viewport time_ticks /> }
+        view! { <Chart title=title.to_owned() series viewport time_ticks /> }
     };
     let measure =
         |name: &String| chart(if scenario { "Amount" } else { name }, Series::Measure(name.clone()), 4);
@@ -84,7 +94,10 @@ fn PipelinePage(definition: Definition, step: i64, scenario: bool) -> impl IntoV
         own.or(jobs).filter(|_| board.health.faults.is_empty())
     });
 
+    let zone = definition.timezone.clone().unwrap_or_else(|| "UTC".into());
     view! {
+        <div class="heading">{children()} <Actions subject viewport status has_key /></div>
+        <Notes status newest=viewport.newest />
         {move || {
             problem
                 .get()
@@ -108,7 +121,10 @@ fn PipelinePage(definition: Definition, step: i64, scenario: bool) -> impl IntoV
                         <li class="closed">"Closed"</li>
                         <li class="open">"Open"</li>
                         <li class="corrected">"Corrected"</li>
-                        <li>"UTC"</li>
+                        <Show when=move || !viewport.gaps.read().is_empty()>
+                            <li class="gap">"May be incomplete"</li>
+                        </Show>
+                        <li>{zone}</li>
                     </ul>
                     <RangePicker viewport />
                     <AuditButton subject viewport audit />

@@ -1,6 +1,5 @@
 //! `weir replay`: a client of a running server.
 
-mod client;
 mod report;
 mod start;
 mod watch;
@@ -10,12 +9,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use client::Client;
 use reqwest::Method;
 use serde::Serialize;
 use start::Start;
 use weir_shared::replay::{Change, Preview, Replay, ReplayState, Retry};
 
+use super::client::{Client, Connection, REFUSED, printable};
 use super::values::Rate;
 
 const EXIT_STATUSES: &str = "Exit status:
@@ -32,10 +31,9 @@ const EXIT_STATUSES: &str = "Exit status:
 enum Exit {
     Done = 0,
     Failed = 1,
-    Refused = 2,
+    Refused = REFUSED as isize,
     Cancelled = 3,
     Differs = 4,
-    Unknown = 5,
     Unsure = 6,
 }
 
@@ -44,12 +42,8 @@ enum Exit {
 pub struct ReplayCommand {
     #[command(subcommand)]
     action: Action,
-    /// The running Weir
-    #[arg(long, global = true, env = "WEIR_SERVER", value_name = "URL", default_value = "http://127.0.0.1:8082", value_parser = client::parse_server)]
-    server: reqwest::Url,
-    /// Its --token
-    #[arg(long, global = true, env = "WEIR_TOKEN", hide_env_values = true)]
-    token: Option<String>,
+    #[command(flatten)]
+    connection: Connection,
     /// Print the result as one JSON document
     #[arg(long, global = true)]
     json: bool,
@@ -101,16 +95,10 @@ enum Action {
 
 impl ReplayCommand {
     pub fn run(self) -> ExitCode {
-        let run = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(self.act());
-        let exit = run().unwrap_or_else(|error| {
-            eprintln!("weir: {error:#}");
-            if error.is::<client::Refused>() { Exit::Refused } else { Exit::Unknown }
-        });
-        ExitCode::from(exit as u8)
+        self.connection.run("replays", async |client| self.act(client).await.map(|exit| exit as u8))
     }
 
-    async fn act(&self) -> Result<Exit> {
-        let client = &Client::new(&self.server, self.token.clone())?;
+    async fn act(&self, client: &Client) -> Result<Exit> {
         let order = async |job: &Job, order: &str| {
             client.call::<Replay>(client.to(Method::POST, &[&job.replay, order])).await
         };
@@ -170,7 +158,7 @@ impl ReplayCommand {
     }
 
     fn print(&self, result: &impl Serialize, text: String, exit: Exit) -> Result<Exit> {
-        let text = if self.json { serde_json::to_string(result)? } else { report::printable(&text) };
+        let text = if self.json { serde_json::to_string(result)? } else { printable(&text) };
         // Whoever was reading may have seen enough, as `head` has.
         let _ = writeln!(std::io::stdout(), "{text}");
         Ok(exit)

@@ -3,19 +3,9 @@
 use weir_shared::numbers::{counted, grouped, roughly};
 use weir_shared::replay::{Difference, Finding, Preview, READ_COMMITTED, Replay, ReplayState};
 
+use crate::cli::client::with_flags;
+
 const SAMPLE_CHARS_MAX: usize = 160;
-
-/// What a producer wrote must not steer the terminal.
-pub fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
-}
-
-/// The server names the fields of its request.
-pub fn with_flags(advice: &str) -> String {
-    advice
-        .replace("set allowDuplicates", "add --allow-duplicates")
-        .replace("set allowSourceTopic", "add --allow-source-topic")
-}
 
 pub fn title(replay: &Replay) -> String {
     format!("Replay {}: {} → {}", replay.number, replay.topic, replay.request.target)

@@ -6,7 +6,7 @@ use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args};
 use weir_shared::replay::{Auth, Bound, Request, Target, Timestamps, YieldTo};
 
-use super::client::Refused;
+use crate::cli::client::Refused;
 use crate::cli::values::{self, Rate};
 
 const WHAT: &str = "What to replay";

@@ -7,8 +7,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::Method;
 use weir_shared::replay::{Differences, Failures, Replay};
 
-use super::client::{Client, RETRY_GAP, Refused};
 use super::report;
+use crate::cli::client::{Client, RETRY_GAP, Refused, printable};
 
 /// The first questions come sooner, so that a short replay is not kept waiting for.
 const POLL_FIRST: Duration = Duration::from_millis(20);
@@ -24,7 +24,7 @@ pub async fn until_over(client: &Client, mut replay: Replay) -> Result<Replay> {
     let style =
         ProgressStyle::with_template("{bar:24.cyan/dim} {percent:>3}% {wide_msg}").expect("a valid template");
     let bar = ProgressBar::new(STEPS as u64).with_style(style);
-    eprintln!("{}", report::printable(&report::title(&replay)));
+    eprintln!("{}", printable(&report::title(&replay)));
     let (mut heard_at, mut line_at, mut gap) = (Instant::now(), Instant::now(), POLL_FIRST);
     while !replay.is_settled() {
         tokio::time::sleep(gap).await;
@@ -42,7 +42,7 @@ pub async fn until_over(client: &Client, mut replay: Replay) -> Result<Replay> {
                 format!("{error}; trying again")
             }
         };
-        let standing = report::printable(&standing);
+        let standing = printable(&standing);
         if bar.is_hidden() && line_at.elapsed() >= LINE_EVERY {
             line_at = Instant::now();
             eprintln!("{:.0}% {standing}", (100.0 * replay.progress()).floor());

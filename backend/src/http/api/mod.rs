@@ -3,6 +3,7 @@
 mod orders;
 mod pipelines;
 mod replays;
+mod results;
 
 use std::sync::Arc;
 
@@ -16,20 +17,23 @@ use weir_shared::{Health, Problem, Topic, Topics};
 
 use super::{Failure, Server, State, blocking, problem};
 
-/// A question, though its body makes it a `POST`.
-pub const PREVIEW: &str = "/api/replays/preview";
+/// Questions, though their bodies make them `POST`s.
+pub const PREVIEWS: [&str; 2] = ["/api/pipeline-preview", "/api/replays/preview"];
 
 pub fn routes() -> Router<Arc<Server>> {
     Router::new()
         .route("/api/health", get(health))
         .route("/api/topics", get(topics))
-        .route("/api/pipelines", get(pipelines::list))
-        .route("/api/pipelines/{name}", get(pipelines::status))
-        .route("/api/pipelines/{name}/windows", get(pipelines::windows))
-        .route("/api/pipelines/{name}/rows", get(pipelines::rows))
-        .route("/api/pipelines/{name}/keys/{*key}", get(pipelines::key))
-        .route("/api/pipelines/{name}/top", get(pipelines::top))
-        .route("/api/pipelines/{name}/rejects", get(pipelines::rejects))
+        .route("/api/pipelines", get(pipelines::list).post(pipelines::create))
+        .route(PREVIEWS[0], post(pipelines::preview))
+        .route("/api/pipelines/{name}", get(pipelines::status).delete(pipelines::delete))
+        .route("/api/pipelines/{name}/pause", post(pipelines::pause))
+        .route("/api/pipelines/{name}/resume", post(pipelines::resume))
+        .route("/api/pipelines/{name}/windows", get(results::windows))
+        .route("/api/pipelines/{name}/rows", get(results::rows))
+        .route("/api/pipelines/{name}/keys/{*key}", get(results::key))
+        .route("/api/pipelines/{name}/top", get(results::top))
+        .route("/api/pipelines/{name}/rejects", get(results::rejects))
         .route("/api/orders", get(orders::status))
         .route("/api/orders/generator", patch(orders::change_generator))
         .route("/api/orders/processor", patch(orders::change_processor))
@@ -39,7 +43,7 @@ pub fn routes() -> Router<Arc<Server>> {
         .route("/replays/from-beginning", post(replays::from_beginning))
         .route("/replays", get(replays::list))
         .route("/api/replays", get(replays::list).post(replays::create))
-        .route(PREVIEW, post(replays::preview))
+        .route(PREVIEWS[1], post(replays::preview))
         .route("/api/replays/{id}", get(replays::status).patch(replays::change))
         .route("/api/replays/{id}/failures", get(replays::failures))
         .route("/api/replays/{id}/differences", get(replays::differences))

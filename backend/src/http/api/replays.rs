@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use weir_shared::replay::{Differences, Failures, Preview, Replay, ReplayDetail, Request, Retry, Target};
 
 use super::orders::scenario;
-use crate::http::input::{self, Parameters};
+use crate::http::input::Parameters;
 use crate::http::{Failure, State, blocking};
 use crate::replay::{Launched, Replays};
 
@@ -26,12 +26,6 @@ async fn ask<T: Send + 'static>(
     work: impl FnOnce(&Replays) -> anyhow::Result<T> + Send + 'static,
 ) -> Reply<T> {
     blocking(move || work(&server.app.replays)).await.map(Json)
-}
-
-/// A body says it all. A parameter beside it, such as `?dryRun=true`, must not be passed over.
-fn body<T: serde::de::DeserializeOwned>(parameters: Parameters, body: &[u8]) -> Result<T, Failure> {
-    parameters.finish()?;
-    input::json(body)
 }
 
 fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Failure> {
@@ -55,7 +49,7 @@ pub async fn create(
     parameters: Parameters,
     text: Bytes,
 ) -> Result<Response, Failure> {
-    let (request, key) = (body(parameters, &text)?, idempotency_key(&headers)?);
+    let (request, key) = (parameters.body(&text)?, idempotency_key(&headers)?);
     let (status, replay) = match ask(server, move |replays| replays.launch(request, key.as_deref())).await?.0
     {
         Launched::New(replay) => (StatusCode::CREATED, replay),
@@ -78,7 +72,7 @@ pub async fn from_beginning(server: State, headers: HeaderMap, mut parameters: P
 }
 
 pub async fn preview(server: State, parameters: Parameters, text: Bytes) -> Reply<Preview> {
-    let request = body(parameters, &text)?;
+    let request = parameters.body(&text)?;
     // Each has a Kafka client and keeps a core busy.
     let turn = server.previews.clone().acquire_owned().await;
     ask(server, move |replays| replays.preview(request).inspect(|_| drop(turn))).await
@@ -118,7 +112,7 @@ pub async fn change(
     parameters: Parameters,
     text: Bytes,
 ) -> Reply<Replay> {
-    let change = body(parameters, &text)?;
+    let change = parameters.body(&text)?;
     ask(server, move |replays| replays.change(&id, change)).await
 }
 
@@ -140,6 +134,6 @@ pub async fn retry(
     parameters: Parameters,
     text: Bytes,
 ) -> Reply<Replay> {
-    let retry: Retry = body(parameters, if text.trim_ascii().is_empty() { b"{}" } else { &text })?;
+    let retry: Retry = parameters.body(if text.trim_ascii().is_empty() { b"{}" } else { &text })?;
     ask(server, move |replays| replays.retry(&id, retry)).await
 }

@@ -1,6 +1,7 @@
 //! Keeps the board up to date from the database, after each commit, while anyone is watching.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -11,7 +12,7 @@ use crate::http::Server;
 use crate::pipeline::{Lag, Pipeline};
 use crate::record::Time;
 use crate::store::Commits;
-use crate::store::pipelines::Version;
+use crate::store::pipelines::{List, Version};
 use crate::work::spawn_scoped;
 
 /// Commits that come closer together than this share one update.
@@ -23,8 +24,15 @@ const TOP_KEYS: usize = 10;
 const TOP_WINDOWS: i64 = 5;
 const REJECTS_SHOWN: usize = 20;
 
-/// The version of each pipeline that the board has.
-pub type Seen = HashMap<String, Version>;
+/// What the board has of each pipeline, by name.
+pub type Seen = HashMap<String, Shown>;
+
+#[derive(Default)]
+pub struct Shown {
+    id: Option<String>,
+    version: Version,
+    at: Option<Time>,
+}
 
 impl Server {
     /// Runs until the stop.
@@ -50,8 +58,12 @@ impl Server {
         let mut seen = self.hub.feed.lock();
         self.hub.push(Update::Health(self.app.health()));
         // What cannot be read stays on the board as it was, and the health says why.
-        for (name, pipeline) in &self.app.pipelines {
-            let _ = self.refresh_pipeline(pipeline, seen.entry(name.clone()).or_default());
+        let pipelines = self.app.pipelines.all();
+        for name in forget_deleted(&mut seen, &pipelines) {
+            self.hub.push(Update::PipelineDeleted { pipeline: name });
+        }
+        for pipeline in &pipelines {
+            let _ = self.refresh_pipeline(pipeline, shown(&mut seen, pipeline));
         }
         let orders = self.app.orders.iter().flat_map(|orders| orders.status()).map(Update::Orders);
         let replays = self.app.replays.newest(i64::MAX, REPLAYS_KEPT as u32).into_iter().flatten();
@@ -60,16 +72,26 @@ impl Server {
             .for_each(|update| self.hub.push(update));
     }
 
-    fn refresh_pipeline(&self, pipeline: &Pipeline, seen: &mut Version) -> Result<()> {
+    fn refresh_pipeline(
+        &self,
+        pipeline: &Pipeline,
+        Shown { version: seen, at, .. }: &mut Shown,
+    ) -> Result<()> {
         let name = || pipeline.plan.name.clone();
         self.hub.push(Update::Pipeline(pipeline.status(Lag::Recent)?.into()));
         pipeline.query(|query| {
-            let version = query.version()?;
+            let (version, now) = (query.version()?, Time::now());
+            // A window that was written ahead of its time gets no new version when that time comes.
+            if query.has_uncovered(*seen, at.replace(now).unwrap_or(now)..now)? {
+                *seen = Version::default();
+            }
             if version != *seen {
                 let mut windows = query.removed_windows(*seen)?;
-                windows.extend(query.recent_windows(*seen, WINDOWS_KEPT, Time::now())?);
+                windows.extend(query.recent_windows(*seen, WINDOWS_KEPT, now)?);
                 self.hub.push(Update::Windows { pipeline: name(), windows });
-                self.hub.push(Update::Rejects { pipeline: name(), rejects: query.rejects(REJECTS_SHOWN)? });
+                let (rejects, late) =
+                    (query.listed(List::Rejected, REJECTS_SHOWN)?, query.listed(List::Late, REJECTS_SHOWN)?);
+                self.hub.push(Update::Rejects { pipeline: name(), rejects, late });
                 *seen = version;
             }
             Ok(())
@@ -81,8 +103,13 @@ impl Server {
         let (context, mut seen) = (&self.app.context, Seen::new());
         while !context.stopping() {
             let started = Instant::now();
-            for (name, pipeline) in self.app.pipelines.iter().filter(|_| self.hub.viewers() > 0) {
-                let _ = self.rank_pipeline(pipeline, seen.entry(name.clone()).or_default());
+            let pipelines = self.app.pipelines.all();
+            forget_deleted(&mut seen, &pipelines);
+            for pipeline in pipelines
+                .iter()
+                .filter(|pipeline| self.hub.viewers() > 0 && self.hub.shows(&pipeline.plan.name))
+            {
+                let _ = self.rank_pipeline(pipeline, &mut shown(&mut seen, pipeline).version);
             }
             context.sleep((started.elapsed() * 20).max(RANK_GAP));
         }
@@ -104,4 +131,18 @@ impl Server {
             Ok(())
         })
     }
+}
+
+/// Returns their names. One that has been made again under its name counts too.
+fn forget_deleted(seen: &mut Seen, pipelines: &[Arc<Pipeline>]) -> Vec<String> {
+    let is_there = |name: &str, id: Option<&str>| {
+        pipelines.iter().any(|now| now.plan.name == name && (id.is_none() || now.id() == id))
+    };
+    seen.extract_if(|name, shown| !is_there(name, shown.id.as_deref())).map(|(name, _)| name).collect()
+}
+
+fn shown<'a>(seen: &'a mut Seen, pipeline: &Pipeline) -> &'a mut Shown {
+    let shown = seen.entry(pipeline.plan.name.clone()).or_default();
+    shown.id = pipeline.id().map(String::from);
+    shown
 }

@@ -35,6 +35,10 @@ impl Hub {
         self.frames.receiver_count()
     }
 
+    pub fn shows(&self, pipeline: &str) -> bool {
+        self.board.lock().pipelines.contains_key(pipeline)
+    }
+
     pub fn viewer(&self) -> Viewer<'_> {
         Viewer { hub: self, frames: None }
     }

@@ -17,8 +17,9 @@ use serde::{Deserialize, Serialize};
 use super::fold::{Deltas, Fold};
 use super::ledger::Ledger;
 use super::plan::Plan;
-use crate::kafka::{self, Edge, Kafka, Mix, Offsets, Scan, TopicId};
-use crate::record::{Millis, Offset, Partition, Record, Time};
+use crate::kafka::{self, Edge, Kafka, Message, Mix, Offsets, Scan, TopicId};
+use crate::record::{Millis, Offset, Partition, Time};
+use crate::selection::Selection;
 use crate::store::Tx;
 use crate::store::pipelines::{self, Progress, Version};
 use crate::store::replays::audits;
@@ -86,6 +87,7 @@ impl Scope {
 
 pub struct Audit {
     ledger: Ledger,
+    selection: Selection,
     recount: Tables,
     scope: Scope,
     /// Of the recount, since it was last saved.
@@ -119,11 +121,11 @@ impl Audit {
         let end = |partition: Partition| range.partitions.get(&partition).map_or(Offset(0), |left| left.end);
         let next = lanes.iter().map(|lane| (lane.partition, end(lane.partition))).collect();
         let late = Late { fold: fold(), topic_id: range.topic_id.clone(), next, version: scope.version };
-        Ok(Self { fold: fold(), late, ledger, recount, scope })
+        Ok(Self { fold: fold(), selection: ledger.selection()?, late, ledger, recount, scope })
     }
 
-    pub fn add(&mut self, record: Record<'_>, now: Time) {
-        self.fold.add(record, now);
+    pub fn add(&mut self, message: &Message<'_>, now: Time) {
+        self.fold.offer(&self.selection, message, now);
     }
 
     pub fn is_full(&self) -> bool {
@@ -204,8 +206,8 @@ impl Audit {
 
     /// The first window from `from` on that either side has anything in.
     fn next_window(&self, tx: &Tx<'_>, from: Time) -> Result<Option<Time>> {
-        let (Ledger { tables, plan, .. }, windowing) = (&self.ledger, self.ledger.plan.windowing);
-        let from = windowing.start_of(from + windowing.size - Millis(1));
+        let (Ledger { tables, plan, .. }, windowing) = (&self.ledger, &self.ledger.plan.windowing);
+        let from = windowing.end_of(windowing.start_of(from - Millis(1)));
         let label = tables
             .keyed
             .as_ref()
@@ -213,7 +215,7 @@ impl Audit {
             .transpose()?;
         let keyed = label
             .flatten()
-            .and_then(|label| Time::parse(label.as_bytes()).ok())
+            .and_then(|label| Time::parse_in(label.as_bytes(), &windowing.zone).ok())
             .map(|time| windowing.start_of(time));
         let firsts =
             [tables.totals.first_start(tx, from)?, self.recount.totals.first_start(tx, from)?, keyed];
@@ -255,7 +257,7 @@ impl Audit {
             let has_room = || fold.borrow().bytes() < LATE_BYTES_MAX;
             scan.run(
                 |_| started.elapsed() < CATCH_UP_WITHIN && has_room(),
-                |message| fold.borrow_mut().add(message.record, now),
+                |message| fold.borrow_mut().offer(&self.selection, message, now),
             )?;
             ensure!(
                 has_room(),

@@ -8,8 +8,8 @@ use weir_shared::replay::{FailureKind, Replay};
 
 use crate::kafka::{Message, Mix, Offsets, Scan, Step, Visit};
 use crate::record::{Offset, Partition};
-use crate::replay::selection::{Choice, Selection};
 use crate::replay::target::{Answer, Sent, Sink, failure};
+use crate::selection::{Choice, Selection};
 use crate::store::replays::Controls;
 use crate::store::replays::progress::{Places, Progress};
 use crate::store::{Store, Tx};

@@ -14,10 +14,11 @@ use pass::Pass;
 use weir_shared::replay::{Replay, ReplayState};
 
 use super::plan::Plan;
-use super::selection::Selection;
-use super::{Policy, Refusal, target};
+use super::{Policy, target};
 use crate::kafka;
 use crate::record::Time;
+use crate::refusal::Refusal;
+use crate::selection::Selection;
 use crate::store::replays;
 use crate::store::replays::progress::{self, Round};
 use crate::work::{Context, Halt, Trouble};

@@ -1,7 +1,6 @@
 //! From a request to a job: checking it, fixing its range and its destinations, and saying what it would do.
 //! Nothing here changes anything on the cluster.
 
-mod bounds;
 mod outlets;
 mod preview;
 mod repeats;
@@ -12,19 +11,20 @@ pub use repeats::{repeat_of_new, repeat_of_retry};
 use weir_shared::pipeline::LatePolicy;
 use weir_shared::replay::{Auth, Bound, Request, Target};
 
-use super::plan::{Plan, Span};
-use super::selection::Selection;
+use super::Policy;
+use super::plan::Plan;
 use super::target::Endpoint;
-use super::{Policy, Refusal};
-use crate::kafka::{self, Kafka, Range, TopicInfo};
+use crate::bounds::{self, Wanted, existing_topic, group_name};
+use crate::kafka::Range;
 use crate::orders;
 use crate::pipeline::audit::Scope;
 use crate::record::Time;
+use crate::refusal::Refusal;
+use crate::selection::{Selection, Span};
 use crate::work::Context;
 
 /// Names the clients that look ahead. Like a job's, they join no group.
 const LOOKER: &str = "weir-replay-preview";
-const GROUP_BYTES_MAX: usize = 1000;
 
 /// A job that is ready to be queued.
 pub struct Draft {
@@ -88,7 +88,15 @@ impl Draft {
         let source = existing_topic(&context.kafka, "topic", name)?;
 
         let (range, mut warnings);
-        (range, selection.span, warnings) = bounds::resolve(context, &source, &request)?;
+        (range, selection.span, warnings) = bounds::resolve(
+            context,
+            &source,
+            Wanted {
+                partitions: request.partitions.as_deref(),
+                from: request.from.as_ref(),
+                to: request.to.as_ref(),
+            },
+        )?;
         let outlets = outlets::resolve(context, &request, &source, &range, &selection, &mut warnings)?;
         let plan = Plan { span: selection.span, outlets, audit: None };
         Ok(Self { request, credentials, range, plan, warnings })
@@ -137,14 +145,4 @@ impl Draft {
     fn selection(&self) -> Result<Selection, Refusal> {
         Selection::new(self.plan.span.clone(), self.request.filter.as_deref())
     }
-}
-
-fn existing_topic(kafka: &Kafka, field: &'static str, name: &str) -> Result<TopicInfo> {
-    ensure!(kafka::is_topic_name(name), Refusal::invalid(field, format!("`{name}` is no topic name")));
-    Ok(kafka.find_topic(name)?.ok_or_else(|| Refusal::invalid(field, kafka::Error::NoTopic(name.into())))?)
-}
-
-pub fn group_name<'a>(field: &'static str, name: &'a str) -> Result<&'a str, Refusal> {
-    let is_name = |name: &&str| (1..=GROUP_BYTES_MAX).contains(&name.len()) && !name.contains('\0');
-    Some(name.trim()).filter(is_name).ok_or_else(|| Refusal::invalid(field, "name a consumer group"))
 }

@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use weir_shared::replay::{Partitioning, Request, Target};
 
-use super::{LOOKER, existing_topic};
+use super::LOOKER;
+use crate::bounds::existing_topic;
 use crate::kafka::{CHECKPOINT_TOPIC, Edge, Mix, Range, Scan, TopicInfo};
-use crate::replay::Refusal;
+use crate::refusal::Refusal;
 use crate::replay::plan::Outlet;
-use crate::replay::selection::{Choice, Selection};
 use crate::replay::target::DeadLetters;
+use crate::selection::{Choice, Selection};
 use crate::work::Context;
 
 const DESTINATIONS_MAX: usize = 100;

@@ -13,8 +13,8 @@ use super::{Draft, LOOKER, repeat_of_new};
 use crate::kafka::{Edge, Group, Kafka, Message, Mix, Scan};
 use crate::record::Time;
 use crate::replay::plan::Outlet;
-use crate::replay::selection::Choice;
 use crate::replay::target::{Copier, Limits, failure};
+use crate::selection::Choice;
 use crate::work::Context;
 
 const LOOK_WITHIN: Duration = Duration::from_millis(1500);

@@ -43,7 +43,7 @@ impl<'a> Auditor<'a> {
 
 impl Sink for Auditor<'_> {
     fn send(&mut self, message: &Message<'_>) -> Result<Sent> {
-        self.audit.add(message.record, self.now);
+        self.audit.add(message, self.now);
         Ok(Sent::Answered(Answer::Taken))
     }
 

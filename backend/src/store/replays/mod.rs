@@ -127,6 +127,13 @@ pub fn plan<P: DeserializeOwned>(tx: &Tx<'_>, id: &str) -> Result<P> {
     tx.one("SELECT plan FROM weir_replay WHERE id = ?", [id], |row| json(row, "plan"))
 }
 
+/// That part of the plan.
+pub fn span<S: DeserializeOwned + Default>(tx: &Tx<'_>, id: &str) -> Result<S> {
+    let span: Option<S> =
+        tx.one("SELECT plan -> 'span' AS span FROM weir_replay WHERE id = ?", [id], |row| json(row, "span"))?;
+    Ok(span.unwrap_or_default())
+}
+
 pub fn count(tx: &Tx<'_>, state: ReplayState) -> Result<u64> {
     tx.one("SELECT count(*) FROM weir_replay WHERE state = ?", [stored(state)], |row| row.get(0))
 }

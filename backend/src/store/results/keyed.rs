@@ -1,13 +1,13 @@
 //! The table with one row for each window and key.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use anyhow::Result;
 use compact_str::CompactString;
 use rusqlite::{Row, Statement};
 
 use super::{Layout, TallyColumns, Texts, as_text, listed, quoted, read_texts};
-use crate::record::{Aggregate, Tally};
+use crate::record::{Aggregate, Tally, Time};
 use crate::store::Tx;
 use crate::store::pipelines::Version;
 
@@ -53,6 +53,7 @@ impl KeyedTable {
     pub(super) fn new(layout: &Layout) -> Self {
         let (table, window, tally) =
             (quoted(&layout.keyed), quoted(&layout.window), TallyColumns::new(layout));
+        let totals = quoted(&layout.totals);
         let key_columns: Vec<_> = layout.key.iter().map(|name| quoted(name)).collect();
         let (key, key_marks) = (key_columns.join(", "), listed(&key_columns, |_| "?".into()));
         let (values, value_marks) = (tally.names.join(", "), listed(&tally.names, |_| "?".into()));
@@ -86,7 +87,8 @@ impl KeyedTable {
                  WHERE weir_version > ? AND {window} = ? AND ({key}) >= ({key_marks}) ORDER BY {key}"
             ),
             rank: format!(
-                "SELECT {key} FROM {table} WHERE {window} BETWEEN ? AND ? GROUP BY {key} ORDER BY {size} DESC, {key} LIMIT ?"
+                "SELECT {key} FROM {table} WHERE {window} IN (SELECT {window} FROM {totals} WHERE weir_start >= ? AND weir_start < ?)
+                 GROUP BY {key} ORDER BY {size} DESC, {key} LIMIT ?"
             ),
             stored: format!(
                 "SELECT {key}, {} FROM {table} WHERE {window} = ? AND ({key}) >= ({key_marks}) ORDER BY {key} LIMIT ?",
@@ -193,9 +195,9 @@ impl KeyedTable {
         tx.one(&self.first_label, [from], |row| row.get(0))
     }
 
-    /// The keys that are largest over the windows from `first` to `last`, as far as floating point can tell.
-    pub fn rank(&self, tx: &Tx<'_>, first: &str, last: &str, most: usize) -> Result<Vec<CompactString>> {
-        tx.all(&self.rank, (first, last, most), |row| self.read_key(row))
+    /// The keys that are largest over the windows that start in the range, as far as floating point can tell.
+    pub fn rank(&self, tx: &Tx<'_>, starts: Range<Time>, most: usize) -> Result<Vec<CompactString>> {
+        tx.all(&self.rank, (starts.start, starts.end, most), |row| self.read_key(row))
     }
 
     fn bind_row(&self, statement: &mut Statement<'_>, first: usize, label: &str, key: &str) -> Result<()> {

@@ -31,12 +31,23 @@ pub struct Layout {
     pub aggregates: Vec<Aggregate>,
 }
 
+impl Layout {
+    pub fn columns(&self) -> impl Iterator<Item = &String> {
+        [&self.window, &self.count, &self.keys].into_iter().chain(&self.key).chain(&self.measures)
+    }
+
+    pub fn tables(&self) -> impl Iterator<Item = &String> {
+        [&self.totals].into_iter().chain((!self.key.is_empty()).then_some(&self.keyed))
+    }
+}
+
 /// A row's values as they stand, in the order of [`Tables::columns`]. Edited by hand, they need not be numbers.
 pub type Texts = SmallVec<[CompactString; 3]>;
 
 pub struct Tables {
     pub totals: TotalsTable,
     pub keyed: Option<KeyedTable>,
+    names: Vec<String>,
     tally: TallyColumns,
     keys: String,
 }
@@ -48,6 +59,7 @@ impl Tables {
             keyed: (!layout.key.is_empty()).then(|| KeyedTable::new(layout)),
             tally: TallyColumns::new(layout),
             keys: layout.keys.clone(),
+            names: layout.tables().cloned().collect(),
         }
     }
 
@@ -60,6 +72,12 @@ impl Tables {
     pub fn texts(&self, tally: &Tally) -> Texts {
         let values = self.tally.values(tally).map(|value| value.to_compact_string());
         [tally.count.to_compact_string()].into_iter().chain(values).collect()
+    }
+
+    pub fn drop(&self, tx: &Tx<'_>) -> Result<()> {
+        self.names.iter().try_for_each(|table| {
+            Ok(tx.0.execute_batch(&format!("DROP TABLE IF EXISTS {}", quoted(table)))?)
+        })
     }
 
     pub fn create(&self, tx: &Tx<'_>) -> Result<()> {

@@ -24,6 +24,13 @@ pub struct WindowRow {
     pub closed: Option<Version>,
 }
 
+impl WindowRow {
+    /// Whether it has changed since it closed.
+    pub fn is_corrected(&self) -> bool {
+        self.closed.is_some_and(|closed| self.version > closed)
+    }
+}
+
 /// A window as it stands, whatever has been done to its results.
 pub struct StoredWindow {
     pub texts: Texts,
@@ -150,6 +157,24 @@ impl TotalsTable {
     pub fn closed_after(&self, tx: &Tx<'_>, place: (Version, Time), most: usize) -> Result<Vec<WindowRow>> {
         let clause = "(weir_closed, weir_start) > (?, ?) ORDER BY weir_closed, weir_start LIMIT ?";
         self.select(tx, clause, (place.0, place.1, most))
+    }
+
+    /// The last `most` open windows that have changed since `version`, newest first.
+    pub fn open(&self, tx: &Tx<'_>, version: Version, most: usize) -> Result<Vec<WindowRow>> {
+        self.select(
+            tx,
+            "weir_closed IS NULL AND +weir_version > ? ORDER BY weir_start DESC LIMIT ?",
+            (version, most),
+        )
+    }
+
+    /// The records in the windows that start in the range, and the start of the last.
+    pub fn records_in(&self, tx: &Tx<'_>, starts: Range<Time>) -> Result<(u64, Option<Time>)> {
+        let (count, table) = (&self.tally.names[0], &self.table);
+        let sql = format!(
+            "SELECT max(CAST(total({count}) AS INTEGER), 0), max(weir_start) FROM {table} WHERE weir_start >= ? AND weir_start < ?"
+        );
+        tx.one(&sql, (starts.start, starts.end), |row| row.try_into())
     }
 
     /// The closed windows up to `place`, in that same order, that have changed since `version`.

@@ -27,7 +27,7 @@ fn the_exit_status_says_how_a_replay_ended() {
     });
     let mut weir = serve(&broker, &format!("--allow-target {}", endpoint.url));
     let run = |weir: &weir_harness::Weir, line: &str| {
-        said(weir.client(&line.split(' ').collect::<Vec<_>>()).output().unwrap())
+        said(weir.client("replay", &line.split(' ').collect::<Vec<_>>()).output().unwrap())
     };
 
     let copy = "start --topic pay --to-topic copy --filter value.n<1500 --from 2019-09-10 --to -1h";
@@ -62,7 +62,7 @@ fn the_exit_status_says_how_a_replay_ended() {
         "--rate=5",
         "--json",
     ];
-    let watcher = weir.client(&rest).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let watcher = weir.client("replay", &rest).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     until("the launch", || (run(&weir, "pause 2").0 == 0).then_some(()));
     weir.kill();
     assert_eq!(run(&weir, "list").0, 5);

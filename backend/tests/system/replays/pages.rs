@@ -152,6 +152,7 @@ fn a_person_drags_across_the_chart_audits_and_repairs() {
     assert_eq!([1, 25].map(|index| weir.windows("orders")[index].count), [77_777, right[25].count]);
     assert_eq!(page.complaints(), [""; 0]);
 
-    let status = |arguments: &[&str]| weir.client(arguments).output().unwrap().status.code().unwrap();
+    let status =
+        |arguments: &[&str]| weir.client("replay", arguments).output().unwrap().status.code().unwrap();
     assert_eq!(["--audit", "--repair", "--audit"].map(|flag| status(&["start", flag, "orders"])), [4, 0, 0]);
 }

@@ -11,7 +11,7 @@ use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use weir_shared::replay::{Auth, Target};
 
 use crate::record::Millis;
-use crate::replay::Refusal;
+use crate::refusal::Refusal;
 
 const TIMEOUT_DEFAULT: &str = "30s";
 const TIMEOUT_MAX: Millis = Millis::MINUTE.times(15);

@@ -4,7 +4,7 @@ use weir_shared::replay::Target;
 
 use crate::kafka::is_topic_name;
 use crate::record::{Header, Partition};
-use crate::replay::Refusal;
+use crate::refusal::Refusal;
 
 /// The topic's header and the partition's: of Spring's dead-letter topics, its retry topics, and Kafka Connect.
 const CONVENTIONS: [[&str; 2]; 3] = [

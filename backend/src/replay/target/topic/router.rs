@@ -5,7 +5,7 @@ use weir_shared::replay::{Partitioning, Target};
 use super::DeadLetters;
 use crate::kafka::{Message, murmur2};
 use crate::record::Partition;
-use crate::replay::Refusal;
+use crate::refusal::Refusal;
 use crate::replay::plan::{Outlet, Plan};
 
 pub struct Router {

@@ -1,9 +1,10 @@
-//! Calls to a server's `/api/replays`.
+//! Calls to a running server, for the commands that are its clients.
 
+use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
-use reqwest::{Method, RequestBuilder, Url};
+use reqwest::{Method, RequestBuilder, Response, Url};
 use serde::de::DeserializeOwned;
 use weir_shared::Problem;
 use weir_shared::replay::{Replay, Request};
@@ -12,12 +13,40 @@ const ANSWER_WITHIN: Duration = Duration::from_secs(90);
 const LAUNCH_RETRIED_FOR: Duration = Duration::from_secs(30);
 pub const RETRY_GAP: Duration = Duration::from_millis(500);
 
+/// Exit statuses. The first is also that of wrong arguments.
+pub const REFUSED: u8 = 2;
+const UNREACHABLE: u8 = 5;
+
 /// Nothing has been done, and asking again would not help.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Refused(pub String);
 
-pub fn parse_server(text: &str) -> Result<Url, &'static str> {
+#[derive(clap::Args)]
+pub struct Connection {
+    /// The running Weir
+    #[arg(long, global = true, env = "WEIR_SERVER", value_name = "URL", default_value = "http://127.0.0.1:8082", value_parser = parse_server)]
+    server: Url,
+    /// Its --token
+    #[arg(long, global = true, env = "WEIR_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+}
+
+impl Connection {
+    /// Runs a command on the routes under `/api/{root}`. It returns its exit status, unless it fails.
+    pub fn run(&self, root: &'static str, command: impl AsyncFnOnce(&Client) -> Result<u8>) -> ExitCode {
+        let run = || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            runtime.block_on(command(&Client::new(&self.server, self.token.clone(), root)?))
+        };
+        ExitCode::from(run().unwrap_or_else(|error| {
+            eprintln!("weir: {}", printable(&format!("{error:#}")));
+            if error.is::<Refused>() { REFUSED } else { UNREACHABLE }
+        }))
+    }
+}
+
+fn parse_server(text: &str) -> Result<Url, &'static str> {
     let text = text.trim();
     let url = Url::parse(&if text.contains("://") { text.into() } else { format!("http://{text}") }).ok();
     url.filter(|url| ["http", "https"].contains(&url.scheme()))
@@ -28,15 +57,21 @@ pub struct Client {
     http: reqwest::Client,
     server: Url,
     token: Option<String>,
+    root: &'static str,
 }
 
 impl Client {
-    pub fn new(server: &Url, token: Option<String>) -> Result<Self> {
+    fn new(server: &Url, token: Option<String>, root: &'static str) -> Result<Self> {
         // The address in a browser's bar serves too.
         let mut server = server.clone();
-        let root = server.path().split("/ui").next().unwrap_or_default().to_owned();
-        server.set_path(&root);
-        Ok(Self { http: crate::web::client(&server).timeout(ANSWER_WITHIN).build()?, server, token })
+        let base = server.path().split("/ui").next().unwrap_or_default().to_owned();
+        server.set_path(&base);
+        Ok(Self {
+            http: crate::web::client(&server).read_timeout(ANSWER_WITHIN).build()?,
+            server,
+            token,
+            root,
+        })
     }
 
     pub fn to(&self, method: Method, path: &[&str]) -> RequestBuilder {
@@ -44,12 +79,17 @@ impl Client {
         url.path_segments_mut()
             .expect("an http URL has a path")
             .pop_if_empty()
-            .extend(["api", "replays"])
+            .extend(["api", self.root])
             .extend(path);
         self.token.iter().fold(self.http.request(method, url), RequestBuilder::bearer_auth)
     }
 
     pub async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        self.send(request).await?.json().await.context("the server does not answer as Weir does")
+    }
+
+    /// Any answer but a success is an error.
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
         let origin = self.server.origin().ascii_serialization();
         let reply = request
             .send()
@@ -58,13 +98,13 @@ impl Client {
             .with_context(|| format!("cannot reach Weir at {origin}"))?;
         let status = reply.status();
         if status.is_success() {
-            return reply.json().await.with_context(|| format!("{origin} does not answer as Weir does"));
+            return Ok(reply);
         }
         let detail = reply
             .json::<Problem>()
             .await
             .map_or_else(|_| format!("{origin} answers {status}"), |problem| problem.detail);
-        let detail = super::report::with_flags(&detail);
+        let detail = with_flags(&detail);
         bail!(if status.is_server_error() { anyhow!(detail) } else { Refused(detail).into() })
     }
 
@@ -91,4 +131,16 @@ impl Client {
             }
         }
     }
+}
+
+/// What a producer wrote must not steer the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
+}
+
+/// The server names the fields of its request.
+pub fn with_flags(advice: &str) -> String {
+    advice
+        .replace("set allowDuplicates", "add --allow-duplicates")
+        .replace("set allowSourceTopic", "add --allow-source-topic")
 }

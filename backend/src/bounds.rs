@@ -1,22 +1,31 @@
 //! `partitions`, `from` and `to`, turned into offsets and a span of timestamps.
 
 use anyhow::{Result, bail, ensure};
-use weir_shared::replay::{Bound, Moment, PartitionRange, Request};
+use weir_shared::replay::{Bound, Moment, PartitionRange};
 
-use super::group_name;
-use crate::kafka::{self, Edge, Offsets, Range, TopicInfo};
+use crate::kafka::{self, Edge, Kafka, Offsets, Range, TopicInfo};
 use crate::record::{Offset, Partition, Time};
-use crate::replay::Refusal;
-use crate::replay::plan::{Covered, Plan, Span};
+use crate::refusal::Refusal;
+use crate::selection::{Covered, Span};
 use crate::store::replays;
 use crate::store::replays::progress::{self, Round};
 use crate::work::Context;
+
+const GROUP_BYTES_MAX: usize = 1000;
+
+/// What is left out is everything.
+#[derive(Clone, Copy)]
+pub struct Wanted<'a> {
+    pub partitions: Option<&'a [i32]>,
+    pub from: Option<&'a Bound>,
+    pub to: Option<&'a Bound>,
+}
 
 /// Also returns warnings.
 pub fn resolve(
     context: &Context,
     topic: &TopicInfo,
-    request: &Request,
+    request: Wanted<'_>,
 ) -> Result<(Range, Span, Vec<String>)> {
     let mut whole = Range::whole(&context.kafka, topic)?;
     if let Some(chosen) = &request.partitions {
@@ -28,8 +37,8 @@ pub fn resolve(
         whole.partitions.retain(|partition, _| chosen.contains(&partition.0));
     }
     let mut bounds = Bounds { context, topic, request, whole, span: Span::default(), warnings: Vec::new() };
-    let from = request.from.as_ref().map(|from| bounds.from(from)).transpose()?.unwrap_or_default();
-    let to = request.to.as_ref().map(|to| bounds.to(to)).transpose()?.unwrap_or_default();
+    let from = request.from.map(|from| bounds.from(from)).transpose()?.unwrap_or_default();
+    let to = request.to.map(|to| bounds.to(to)).transpose()?.unwrap_or_default();
 
     let Bounds { whole: mut range, mut span, warnings, .. } = bounds;
     let backwards = match (&request.from, &request.to) {
@@ -79,7 +88,7 @@ fn listed(partitions: &[Partition]) -> String {
 struct Bounds<'a> {
     context: &'a Context,
     topic: &'a TopicInfo,
-    request: &'a Request,
+    request: Wanted<'a>,
     /// All that the chosen partitions hold.
     whole: Range,
     span: Span,
@@ -197,7 +206,7 @@ impl Bounds<'_> {
                 read.topic_id == self.topic.id,
                 refusal(format!("{} has been deleted and created again since", read.topic))
             );
-            Ok((progress::partitions(tx, id, Round::FIRST)?, replays::plan::<Plan>(tx, id)?.span))
+            Ok((progress::partitions(tx, id, Round::FIRST)?, replays::span(tx, id)?))
         })
     }
 
@@ -233,4 +242,14 @@ impl Bounds<'_> {
 
 fn next_offsets(partitions: &[PartitionRange]) -> Offsets {
     partitions.iter().map(|range| (Partition(range.partition), Offset(range.next))).collect()
+}
+
+pub fn existing_topic(kafka: &Kafka, field: &'static str, name: &str) -> Result<TopicInfo> {
+    ensure!(kafka::is_topic_name(name), Refusal::invalid(field, format!("`{name}` is no topic name")));
+    Ok(kafka.find_topic(name)?.ok_or_else(|| Refusal::invalid(field, kafka::Error::NoTopic(name.into())))?)
+}
+
+pub fn group_name<'a>(field: &'static str, name: &'a str) -> Result<&'a str, Refusal> {
+    let is_name = |name: &&str| (1..=GROUP_BYTES_MAX).contains(&name.len()) && !name.contains('\0');
+    Some(name.trim()).filter(is_name).ok_or_else(|| Refusal::invalid(field, "name a consumer group"))
 }
