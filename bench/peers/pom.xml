@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- The programs that the benchmarks compare Weir with. `mvn compile` lints and compiles them. -->
+<!-- The programs that the tests and the benchmarks compare Weir with. `mvn compile` lints and compiles them. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>weir</groupId>
@@ -12,7 +12,7 @@
   <dependencies>
     <dependency>
       <groupId>org.apache.kafka</groupId>
-      <artifactId>kafka-clients</artifactId>
+      <artifactId>kafka-streams</artifactId>
       <version>4.4.0</version>
     </dependency>
   </dependencies>

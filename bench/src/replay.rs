@@ -1,19 +1,18 @@
 //! Replays at full speed through the REST API, beside a bare read and a copy with Kafka's Java clients.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use serde_json::{Value, json};
 use weir::kafka::{Mix, Range, Scan};
 use weir::orders::TOPIC;
-use weir_harness::{Broker, Endpoint, Weir};
+use weir_harness::{Broker, Endpoint, Weir, peer};
 
 use crate::backlog::{DENSE, bare_read};
 use crate::{median, rate, report, seconds};
 
-const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/peers/target");
 const REQUESTS: u64 = 200_000;
 
 pub fn measure(runs: u16, scale: f64) {
@@ -108,16 +107,8 @@ fn digest(broker: &Broker, topic: &str) -> Vec<u64> {
 
 /// By its own clock, which leaves out the start of the JVM and of its clients.
 fn java_copy(broker: &Broker, target: &str) -> f64 {
-    let mut java = Command::new("java");
-    java.args([
-        "-XX:+UseParallelGC",
-        "-Xms2g",
-        "-Xmx6g",
-        "-cp",
-        &format!("{PEERS}/classes:{PEERS}/dependency/*"),
-    ]);
-    let output = java
-        .args(["weir.peers.Copy", &broker.address, TOPIC, target])
+    let output = peer("Copy", &["-XX:+UseParallelGC", "-Xms2g", "-Xmx6g"])
+        .args([&broker.address, TOPIC, target])
         .stderr(Stdio::piped())
         .output()
         .unwrap();

@@ -153,7 +153,9 @@ impl Broker {
 
     /// By partition; negative where the group has none.
     pub fn committed(&self, group: &str, topic: &str) -> Vec<i64> {
-        let offsets = self.consumer(group).committed_offsets(self.partitions(topic), PATIENCE).unwrap();
+        let (consumer, partitions) = (self.consumer(group), self.partitions(topic));
+        let offsets =
+            until("the group's offsets", || consumer.committed_offsets(partitions.clone(), PATIENCE).ok());
         offsets.elements().iter().map(|element| element.offset().to_raw().unwrap()).collect()
     }
 

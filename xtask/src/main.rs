@@ -38,7 +38,9 @@ fn main() -> Result<()> {
     let (task, sh) = (Task::parse(), Shell::new()?);
     sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
     let build = || cmd!(sh, "cargo build --locked --release --package weir").run();
-    let maven = || cmd!(sh, "mvn --batch-mode --quiet --file bench/peers/pom.xml compile");
+    let maven = || {
+        cmd!(sh, "mvn --batch-mode --quiet --file bench/peers/pom.xml compile dependency:copy-dependencies")
+    };
     match task {
         Task::Demo(Rest { arguments }) => {
             setup::ensure(&sh, &[BUILD, BROKER])?;
@@ -66,7 +68,7 @@ fn main() -> Result<()> {
         }
         Task::Bench(Rest { arguments }) => {
             setup::ensure(&sh, &[BUILD, BROKER, PEERS])?;
-            maven().arg("dependency:copy-dependencies").run()?;
+            maven().run()?;
             build()?;
             hand_over(cmd!(sh, "cargo run --locked --release --package weir-bench -- {arguments...}"))
         }

@@ -229,6 +229,11 @@ fn a_pipeline_is_paused_overtaken_exported_and_deleted() {
         weir.caught_up("pair").records == 200 && weir.windows("pair").iter().all(|window| window.incomplete)
     );
 
+    // A rate can only make it slower, however busy the machine is.
+    let started = std::time::Instant::now();
+    create(&weir, json!({ "name": "slow", "topic": "pair", "rate": 100 }));
+    assert!(weir.caught_up("slow").records == 301 && started.elapsed().as_millis() > 2900);
+
     // A window that is written ahead of its time comes onto the board when that time does.
     let mut viewer = Viewer::connect(&weir, &[]).unwrap();
     create(

@@ -10,6 +10,7 @@ mod pipelines;
 mod replays;
 mod results;
 mod scenario;
+mod streams;
 
 use std::ops::Range;
 
