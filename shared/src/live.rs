@@ -77,7 +77,11 @@ impl Board {
             Update::Snapshot(board) => set(self, *board),
             Update::Heartbeat => false,
             Update::Health(health) => set(&mut self.health, health),
-            Update::Pipeline(status) => set(&mut self.pipeline(status.name.clone()).status, Some(*status)),
+            Update::Pipeline(status) => {
+                let board = self.pipeline(status.name.clone());
+                board.windows.retain(|window| Some(window.start) >= status.pruned_before);
+                set(&mut board.status, Some(*status))
+            }
             Update::Windows { pipeline, windows } => {
                 let kept = &mut self.pipeline(pipeline).windows;
                 let mut changed = false;

@@ -35,6 +35,8 @@ pub struct Definition {
     pub from: Option<Bound>,
     /// Records read a second, at most.
     pub rate: Option<NonZeroU32>,
+    /// A duration. Older windows are deleted.
+    pub retain: Option<String>,
     #[serde(default)]
     pub names: Names,
 }
@@ -109,6 +111,8 @@ pub struct PipelineStatus {
     pub gaps: Vec<Gap>,
     /// Every window that ends at or before this is closed.
     pub closed_through: Option<Timestamp>,
+    /// Windows that start before this have been deleted under `retain`.
+    pub pruned_before: Option<Timestamp>,
     /// `None` when every partition is quiet.
     pub held_by: Option<HeldBy>,
     pub window_seconds: u32,

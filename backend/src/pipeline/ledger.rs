@@ -109,7 +109,8 @@ impl Ledger {
     pub fn save(&self, tx: &Tx<'_>, deltas: &Deltas, now: Time) -> Result<()> {
         let progress = pipelines::next_version(tx, &self.id, deltas.counts)?;
         sources::advance(tx, &self.source.group, &deltas.advances, now)?;
-        for (&start, delta) in &deltas.windows {
+        // A pruned window would come back with only these records, and be published a second time.
+        for (&start, delta) in deltas.windows.iter().filter(|(start, _)| progress.keeps(**start)) {
             self.add(tx, &self.tables, start, delta, progress)?;
             pipelines::count_given(tx, &self.id, start, delta.rows.values().map(|tally| tally.count).sum())?;
             for &(partition, offset) in &delta.first_offsets {

@@ -20,6 +20,7 @@ mod preview;
 mod publish;
 mod query;
 mod registry;
+mod retention;
 mod run;
 mod start;
 mod windowing;
@@ -37,7 +38,7 @@ pub use query::{Query, RowCursor};
 pub use registry::{Pipelines, Tables};
 use weir_shared::pipeline::{Definition, HeldBy, PipelineState, PipelineStatus};
 
-use crate::record::Time;
+use crate::record::{Millis, Time};
 use crate::store::pipelines::{Counts, Progress};
 use crate::store::sources;
 use crate::work::{Context, Halt, Trouble};
@@ -49,6 +50,7 @@ pub struct Pipeline {
     /// It is in `weir.toml`, or is the order scenario's.
     pub is_configured: bool,
     definition: Definition,
+    retain: Option<Millis>,
     context: Context,
     /// Set once the pipeline is known to the database.
     ledger: OnceLock<Ledger>,
@@ -92,6 +94,7 @@ impl Pipeline {
             has_result_topics: plan.result_topics().is_empty().into(),
             has_source: false.into(),
             paused: false.into(),
+            retain: plan::retain(&definition)?,
             plan,
             is_configured,
             definition,
@@ -184,6 +187,7 @@ impl Pipeline {
             expired,
             gaps: gaps.split_off(gaps.len().saturating_sub(GAPS_SHOWN)),
             closed_through: progress.closed_through.map(Time::timestamp),
+            pruned_before: progress.pruned_before.map(Time::timestamp),
             held_by: surveyed.held_by,
             window_seconds: self.plan.window_seconds(),
             definition: self.definition.clone(),

@@ -12,6 +12,7 @@ use super::clock::Clocks;
 use super::fold::{Deltas, Fold};
 use super::ledger::{Ledger, Origin};
 use super::publish::{Checkpoint, publish};
+use super::retention::Retention;
 use super::{Plan, Query, RowCursor};
 use crate::record::{Millis, Offset, Partition, Record, Time};
 use crate::store::{Store, sources};
@@ -44,6 +45,7 @@ enum Step {
     },
     ZombieSave,
     Close,
+    Prune,
     Publish {
         rows_max: u64,
         commits: bool,
@@ -63,14 +65,15 @@ fn topic() -> impl Strategy<Value = [Vec<Event>; PARTITIONS]> {
 
 fn schedule() -> impl Strategy<Value = Vec<Step>> {
     let step = prop_oneof![
-        8 => (0..PARTITIONS, 1..6usize).prop_map(|(partition, records)| Step::Read { partition, records }),
-        4 => Just(Step::Save),
-        1 => any::<bool>().prop_map(|zombie| Step::Crash { zombie }),
-        1 => Just(Step::ZombieSave),
-        3 => Just(Step::Close),
-        3 => (1..10u64, any::<bool>()).prop_map(|(rows_max, commits)| Step::Publish { rows_max, commits }),
-        1 => (1..90i64).prop_map(|seconds| Step::Wait { seconds }),
-    ];
+            8 => (0..PARTITIONS, 1..6usize).prop_map(|(partition, records)| Step::Read { partition, records }),
+            4 => Just(Step::Save),
+            1 => any::<bool>().prop_map(|zombie| Step::Crash { zombie }),
+            1 => Just(Step::ZombieSave),
+            3 => Just(Step::Close),
+    3 => Just(Step::Prune),
+            3 => (1..10u64, any::<bool>()).prop_map(|(rows_max, commits)| Step::Publish { rows_max, commits }),
+            1 => (1..90i64).prop_map(|seconds| Step::Wait { seconds }),
+        ];
     prop::collection::vec(step, 0..120)
 }
 
@@ -82,6 +85,7 @@ struct World<'a> {
     zombie: Option<Deltas>,
     now: Time,
     checkpoint: Checkpoint,
+    retain: Option<Millis>,
     /// The committed topic, key and value of each result.
     published: Vec<(String, String, Value)>,
 }
@@ -143,6 +147,33 @@ impl World<'_> {
                     self.checkpoint = next.unwrap_or(self.checkpoint);
                 }
             }
+            Step::Prune => {
+                let Some(keep) = self.retain else { return };
+                let windows =
+                    || store.read(|tx| Query { ledger, tx }.windows(Time::MIN..Time::MAX)).unwrap().0;
+                let before = windows();
+                Retention { keep, published: Some(self.checkpoint) }.prune(store, ledger).unwrap();
+                let (left, progress) = (windows(), store.read(|tx| ledger.progress(tx)).unwrap());
+                assert!(before.ends_with(&left));
+                if left
+                    .first()
+                    .is_none_or(|oldest| Some(Time::from(oldest.start) + keep) > progress.closed_through)
+                {
+                    let horizon = progress.closed_through.map(|closed| (closed - keep).floor(Millis::MINUTE));
+                    assert_eq!(
+                        progress.pruned_before, horizon,
+                        "a window that is too old could still be begun"
+                    );
+                }
+                // Only what is old goes, and only once Kafka has it as it was.
+                for gone in &before[..before.len() - left.len()] {
+                    assert!(Some(Time::from(gone.start) + Millis::MINUTE + keep) <= progress.closed_through);
+                    let key = json!({ "window_start": gone.start.strftime("%F %R").to_string() }).to_string();
+                    let last =
+                        self.published.iter().rfind(|record| record.1 == key).expect("it was published");
+                    assert_eq!(last.2["count"], gone.count);
+                }
+            }
             Step::Wait { seconds } => self.now = now + Millis::seconds(seconds),
         }
     }
@@ -194,7 +225,7 @@ fn measures(amounts: &[i64]) -> BTreeMap<String, String> {
     measures.into_iter().map(|(name, value)| (name.into(), value)).collect()
 }
 
-fn check(topic: &[Vec<Event>; PARTITIONS], schedule: &[Step], drop_late: bool) {
+fn check(topic: &[Vec<Event>; PARTITIONS], schedule: &[Step], drop_late: bool, retain: Option<Millis>) {
     let definition = json!({
         "name": "p", "topic": "t", "time": "t", "key": "k", "emit": "close", "late": if drop_late { "drop" } else { "correct" },
         "measures": { "sum": "sum(v)", "low": "min(v)", "high": "max(v)", "mean": "avg(v)" },
@@ -219,6 +250,7 @@ fn check(topic: &[Vec<Event>; PARTITIONS], schedule: &[Step], drop_late: bool) {
         zombie: None,
         now,
         checkpoint: Checkpoint::default(),
+        retain,
         published: Vec::new(),
     };
 
@@ -228,6 +260,7 @@ fn check(topic: &[Vec<Event>; PARTITIONS], schedule: &[Step], drop_late: bool) {
         Step::Wait { seconds: 70 },
         Step::Close,
         Step::Publish { rows_max: u64::MAX, commits: true },
+        Step::Prune,
     ];
     let steps =
         schedule.iter().cloned().chain([Step::Crash { zombie: false }]).chain(read_the_rest).chain(settle);
@@ -251,7 +284,12 @@ fn check(topic: &[Vec<Event>; PARTITIONS], schedule: &[Step], drop_late: bool) {
         }
     }
 
-    let oracle = Oracle::new(topic, drop_late);
+    let (mut oracle, progress) =
+        (Oracle::new(topic, drop_late), store.read(|tx| ledger.progress(tx)).unwrap());
+    let counted = oracle.amounts.values().flat_map(BTreeMap::values).flatten().count() as u64;
+    oracle.amounts.retain(|start, _| {
+        retain.is_none_or(|keep| Some(Time((start + 60) * 1000) + keep) > progress.closed_through)
+    });
     let read = store.read(|tx| {
         let (query, mut rows) = (Query { ledger, tx }, Vec::new());
         let mut cursor = Some(RowCursor::new(Time::MIN..Time::MAX));
@@ -286,7 +324,9 @@ fn check(topic: &[Vec<Event>; PARTITIONS], schedule: &[Step], drop_late: bool) {
         assert!(!window.corrected || window.late > 0, "{window:?} closed early");
     }
     assert_eq!((counts.late, counts.rejected), (oracle.late.values().sum(), oracle.rejected));
-    assert_eq!(counts.records, windows.iter().map(|window| window.count).sum::<u64>());
+    assert_eq!(counts.records, counted);
+    let keyed = store.read(|tx| ledger.tables.keyed.as_ref().unwrap().first_label(tx, "")).unwrap();
+    assert_eq!(keyed, windows.first().map(|window| window.start.strftime("%F %R").to_string()));
 
     // Each closed window is published once, before any correction to it, and the last word equals the tables.
     let (mut announced, mut latest) = (BTreeSet::new(), BTreeMap::new());
@@ -299,7 +339,9 @@ fn check(topic: &[Vec<Event>; PARTITIONS], schedule: &[Step], drop_late: bool) {
             }
             _ => assert!(announced.contains(label), "{label} was corrected before it was published"),
         }
-        latest.insert(key.clone(), (value["count"].as_u64().unwrap(), value["sum"].to_string()));
+        if progress.keeps(Time::parse_in(label.as_bytes(), &plan.windowing.zone).unwrap()) {
+            latest.insert(key.clone(), (value["count"].as_u64().unwrap(), value["sum"].to_string()));
+        }
     }
     let mut expected = BTreeMap::new();
     for window in windows.iter().filter(|window| window.closed) {
@@ -323,13 +365,18 @@ proptest! {
 
     #[test]
     fn any_interleaving_and_any_crash_gives_the_recount(topic in topic(), schedule in schedule(), drop_late: bool) {
-        check(&topic, &schedule, drop_late);
+        check(&topic, &schedule, drop_late, None);
+    }
+
+    #[test]
+    fn pruning_leaves_the_recount_of_the_newer_windows(topic in topic(), schedule in schedule(), seconds in 0..150i64) {
+        check(&topic, &schedule, false, Some(Millis::seconds(seconds)));
     }
 
     #[test]
     fn records_in_order_are_never_late_however_skewed_the_reading(mut topic in topic(), schedule in schedule()) {
         topic.iter_mut().for_each(|events| events.sort_by_key(|event| event.map(|sale| sale.second)));
         // With `drop`, any record that was wrongly taken for late would be missing from the tables.
-        check(&topic, &schedule, true);
+        check(&topic, &schedule, true, None);
     }
 }

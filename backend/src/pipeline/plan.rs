@@ -97,6 +97,7 @@ impl Plan {
         let layout = layout(definition, &key, aggregates)?;
         let (name, topic, windowing) = (name.clone(), topic.clone(), windowing(definition)?);
         let (from, late, emit) = (definition.from.clone(), definition.late, emit(definition)?);
+        retain(definition)?;
         let marks = matches!(emit, Emit::Every(_));
 
         ensure!(
@@ -145,6 +146,18 @@ impl Plan {
         let topics = self.layout.tables().cloned().chain([self.corrections_topic()]);
         topics.filter(|_| self.emit != Emit::Never).collect()
     }
+}
+
+/// No part of the plan, since it may change.
+pub fn retain(definition: &Definition) -> Result<Option<Millis>> {
+    let Some(text) = &definition.retain else { return Ok(None) };
+    let keep: Millis = text.parse().map_err(|cause| anyhow!("retain: {cause}"))?;
+    // Whoever writes 6m or 0 is more likely to mean half a year or for ever.
+    ensure!(
+        keep >= Millis::MINUTE.times(60),
+        "retain: at least 1h, not `{text}`. Give months in days, and leave it out to keep everything"
+    );
+    Ok(Some(keep))
 }
 
 fn emit(definition: &Definition) -> Result<Emit> {
@@ -275,6 +288,8 @@ mod tests {
             ("timezone = 'Berlin'", "timezone: `Berlin` is not a zone"),
             ("filter = 'value.a ='", "filter: line 1, column 9"),
             ("emit = 'often'", "emit:"),
+            ("retain = '6m'", "retain: at least 1h"),
+            ("retain = '6M'", "retain: `6M` is not a duration"),
             ("emit = '5s'\nmeasures.final = 'max(x)'", "names: `final`"),
             ("time = 'a..b'", "time:"),
             ("measures.p = 'median(x)'", "measures.p: `median`"),

@@ -11,7 +11,7 @@ use super::plan::Emit;
 use crate::record::{Tally, Time};
 use crate::store::Tx;
 use crate::store::pipelines::{self, Version};
-use crate::store::results::{Layout, WindowRow, split_key};
+use crate::store::results::{Layout, StoredWindow, WindowRow, split_key};
 
 const WINDOWS_PER_STEP: usize = 10_000;
 
@@ -23,6 +23,14 @@ pub struct Checkpoint {
     pub version: Version,
     last_closed: Version,
     last_start: i64,
+}
+
+impl Checkpoint {
+    /// Whether the window has been published as it now is.
+    pub fn covers(self, start: Time, window: &StoredWindow) -> bool {
+        window.version <= self.version
+            && window.closed.is_some_and(|closed| (closed, start.0) <= (self.last_closed, self.last_start))
+    }
 }
 
 /// Hands `send` the topic, key and value of each record that is due after `checkpoint`. Returns the checkpoint to

@@ -2,7 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use compact_str::CompactString;
 use weir_shared::pipeline::{Gap, KeyTotals, Measures, Reject, Row, Window};
 
@@ -72,14 +72,12 @@ impl Query<'_> {
                 }
             }
         }
-        let gaps = self.ledger.gaps(self.tx)?;
-        Ok(merged
-            .iter()
-            .map(|(sum, corrected)| Window {
-                corrected: *corrected,
-                ..self.show(sum, sum.start + step, &gaps)
-            })
-            .collect())
+        let (gaps, progress) = (self.ledger.gaps(self.tx)?, self.ledger.progress(self.tx)?);
+        let show = |(sum, corrected): (WindowRow, bool)| {
+            let window = self.show(&sum, sum.start + step, &gaps);
+            Window { corrected, incomplete: window.incomplete || !progress.keeps(sum.start), ..window }
+        };
+        Ok(merged.into_iter().map(show).collect())
     }
 
     fn window_page(&self, starts: Range<Time>) -> Result<(Vec<WindowRow>, Option<Range<Time>>)> {
@@ -111,6 +109,10 @@ impl Query<'_> {
     /// Up to `most` rows by window and key, and where to go on if there may be more.
     pub fn rows(&self, cursor: RowCursor, most: usize) -> Result<(Vec<Row>, Option<RowCursor>)> {
         let Some(keyed) = &self.ledger.tables.keyed else { return Ok((Vec::new(), None)) };
+        ensure!(
+            cursor.key.is_empty() || self.ledger.progress(self.tx)?.keeps(cursor.starts.start),
+            "a window was pruned while its rows were being listed"
+        );
         let (windows, rest) = self.window_page(cursor.starts.clone())?;
         let (mut rows, mut next) = (Vec::new(), None);
         for window in windows {
@@ -144,12 +146,14 @@ impl Query<'_> {
     }
 
     pub fn key_totals(&self, key: &str, starts: Range<Time>) -> Result<KeyTotals> {
+        let starts = self.kept(starts)?;
         Ok(self.totals(key, &self.key_tallies(&[key.into()], starts.clone())?[0], &starts))
     }
 
     pub fn top(&self, starts: Range<Time>, most: usize) -> Result<Vec<KeyTotals>> {
         let Ledger { plan, tables, .. } = self.ledger;
         let Some(keyed) = &tables.keyed else { return Ok(Vec::new()) };
+        let starts = self.kept(starts)?;
         // SQL picks the candidates, with some to spare for near ties. Their values and order are then made exact.
         let keys = keyed.rank(self.tx, starts.clone(), 2 * most)?;
         let mut top: Vec<_> = keys.iter().zip(self.key_tallies(&keys, starts.clone())?).collect();
@@ -163,6 +167,12 @@ impl Query<'_> {
     /// Newest first.
     pub fn listed(&self, list: List, most: usize) -> Result<Vec<Reject>> {
         pipelines::rejects(self.tx, &self.ledger.id, list, most)
+    }
+
+    /// So that totals say which times they really cover.
+    fn kept(&self, starts: Range<Time>) -> Result<Range<Time>> {
+        let first = self.ledger.progress(self.tx)?.pruned_before.unwrap_or(starts.start);
+        Ok(first.max(starts.start).min(starts.end)..starts.end)
     }
 
     fn key_tallies(&self, keys: &[CompactString], starts: Range<Time>) -> Result<Vec<Tally>> {

@@ -64,6 +64,12 @@ impl Pipelines {
         }
         let pipelines = Self { context, all: all.into(), runs: Mutex::default() };
         pipelines.load()?;
+        // One that is later taken out of the file must not go back to a `retain` that it once had.
+        for pipeline in pipelines.all().iter().filter(|pipeline| pipeline.is_configured) {
+            if let Some(id) = pipeline.id() {
+                pipelines.context.store.write(|tx| pipelines::redefine(tx, id, &pipeline.definition))?;
+            }
+        }
         Ok(pipelines)
     }
 

@@ -13,6 +13,7 @@ use super::hints::{AHEAD, Future, hints};
 use super::ledger::{Ledger, Origin};
 use super::plan::Emit;
 use super::publish::{Checkpoint, publish};
+use super::retention::Retention;
 use super::start::Start;
 use super::{Pipeline, Query, Surveyed};
 use crate::kafka::{Checkpointed, Load, Outgoing, TopicSpec};
@@ -110,6 +111,9 @@ impl Pipeline {
             if let Some(end) = closable(furthest).filter(|&end| Some(end) > closed) {
                 context.store.write(|tx| ledger.close(tx, end))?;
             }
+            if self.plan.emit == Emit::Never {
+                self.prune(ledger, None)?;
+            }
             // At the first look nothing may have been read yet, which is no news.
             let held_by = furthest.slowest().filter(|_| readings.len() > 1).map(|lane| HeldBy {
                 partition: lane.partition.0,
@@ -124,6 +128,10 @@ impl Pipeline {
             context.sleep(if lag < BACKLOG_OFFSETS { SURVEY_EVERY } else { BACKLOG_SURVEY_EVERY });
         }
         Ok(())
+    }
+
+    fn prune(&self, ledger: &Ledger, published: Option<Checkpoint>) -> Result<()> {
+        self.retain.map_or(Ok(()), |keep| Retention { keep, published }.prune(&self.context.store, ledger))
     }
 
     fn hints(&self, ledger: &Ledger, now: Time) -> Result<Vec<String>> {
@@ -172,6 +180,7 @@ impl Pipeline {
                     context.sleep(PUBLISH_EVERY);
                 }
             }
+            self.prune(ledger, Some(checkpoint))?;
             self.troubles.publish.clear();
         }
         Ok(())

@@ -31,7 +31,15 @@ pub struct Progress {
     pub version: Version,
     /// Windows that end at or before this are closed.
     pub closed_through: Option<Time>,
+    /// Windows that start before this have been deleted for their age.
+    pub pruned_before: Option<Time>,
     pub counts: Counts,
+}
+
+impl Progress {
+    pub fn keeps(&self, window: Time) -> bool {
+        Some(window) >= self.pruned_before
+    }
 }
 
 pub struct Registered {
@@ -100,6 +108,11 @@ pub fn steer(tx: &Tx<'_>, id: &str, paused: bool, from_file: bool) -> Result<()>
         .map(drop)
 }
 
+/// For the settings that may change, which are no part of the plan.
+pub fn redefine(tx: &Tx<'_>, id: &str, definition: &Definition) -> Result<()> {
+    tx.execute("UPDATE weir_pipeline SET definition = ? WHERE id = ?", (Json(definition), id)).map(drop)
+}
+
 /// All but its result tables.
 pub fn delete(tx: &Tx<'_>, id: &str, source: &str) -> Result<()> {
     tx.execute("DELETE FROM weir_pipeline WHERE id = ?", [id])?;
@@ -110,10 +123,10 @@ pub fn delete(tx: &Tx<'_>, id: &str, source: &str) -> Result<()> {
 }
 
 pub fn progress(tx: &Tx<'_>, id: &str) -> Result<Progress> {
-    let sql = "SELECT version, closed_through, records, late, rejected FROM weir_pipeline WHERE id = ?";
+    let sql = "SELECT version, closed_through, records, late, rejected, pruned_before FROM weir_pipeline WHERE id = ?";
     tx.one(sql, [id], |row| {
         let counts = Counts { records: row.get(2)?, late: row.get(3)?, rejected: row.get(4)? };
-        Ok(Progress { version: row.get(0)?, closed_through: row.get(1)?, counts })
+        Ok(Progress { version: row.get(0)?, closed_through: row.get(1)?, pruned_before: row.get(5)?, counts })
     })
 }
 
@@ -127,6 +140,14 @@ pub fn next_version(tx: &Tx<'_>, id: &str, added: Counts) -> Result<Progress> {
 
 pub fn set_closed_through(tx: &Tx<'_>, id: &str, end: Time) -> Result<()> {
     tx.execute("UPDATE weir_pipeline SET closed_through = ? WHERE id = ?", (end, id)).map(drop)
+}
+
+/// Forgets what is kept here about the windows that start before `end`.
+pub fn prune_before(tx: &Tx<'_>, id: &str, end: Time) -> Result<()> {
+    for table in ["weir_window_offset", "weir_window_count"] {
+        tx.execute(&format!("DELETE FROM {table} WHERE pipeline = ? AND window_start < ?"), (id, end))?;
+    }
+    tx.execute("UPDATE weir_pipeline SET pruned_before = ? WHERE id = ?", (end, id)).map(drop)
 }
 
 /// Keeps the earlier offset if the window has one in this partition already.

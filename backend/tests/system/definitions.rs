@@ -8,6 +8,8 @@ use weir_shared::pipeline::{
     FieldKind, GapKind, PipelinePreview, PipelineState, PipelineStatus, Rejects, Windows,
 };
 
+use weir_shared::replay::AuditCounts;
+
 use crate::{IN_2019, count, on, weir};
 
 fn serve(broker: &Broker, config: &str) -> Weir {
@@ -389,4 +391,49 @@ fn a_person_picks_fields_sees_the_chart_and_is_told_what_does_not_fit() {
     page.click("#delete .danger");
     wait("its tab to go", || page.text(".tabs").is_some_and(|tabs| !tabs.contains("shop_sales_2")));
     assert_eq!((count(&weir, "shop_sales_2_keyed"), page.complaints()), (1728, Vec::new()));
+}
+
+#[test]
+fn old_windows_are_pruned_once_published_and_never_come_back() {
+    let broker = Broker::start();
+    broker.create_topic("ticks", 1);
+    // One every ten minutes up to 05:10, which closes five hours.
+    let records = Vec::from_iter((0..=31).map(|n| record(0, IN_2019 + n * 600, json!({ "n": n }))));
+    let sender = broker.sender("ticks", &[]);
+    sender.raw(&records);
+    let config =
+        |retain: &str| format!("[[pipeline]]\nname = 'filed'\ntopic = 'ticks'\nwindow = '1h'\n{retain}");
+    let mut weir = serve(&broker, &config(""));
+    let mut viewer = Viewer::connect(&weir, &[]).unwrap();
+    create(
+        &weir,
+        json!({ "name": "short", "topic": "ticks", "window": "1h", "key": "n", "emit": "close", "retain": "90m" }),
+    );
+    let pruned = |weir: &Weir, name| weir.pipeline(name).pruned_before.map(|time| time.as_second() - IN_2019);
+    wait("three hours to go", || pruned(&weir, "short") == Some(10_800));
+    viewer.until("them to leave the board", |board| {
+        board.pipelines.get("short").is_some_and(|short| short.windows.len() == 3)
+    });
+
+    sender.raw(&[record(0, IN_2019, json!({ "n": 0 }))]);
+    assert_eq!((weir.caught_up("short").late, weir.caught_up("filed").late), (1, 1));
+    let day: Windows = weir
+        .get("/api/pipelines/short/windows?step=1d&from=2019-09-10T00:00:00Z&to=2019-09-11T00:00:00Z")
+        .ok();
+    assert_eq!((day.windows[0].count, day.windows[0].incomplete), (14, true));
+    let top: Value = weir.get("/api/pipelines/short/keys/20?at=2019-09-10T05:00:00Z&span=1d").ok();
+    assert_eq!(top["from"], "2019-09-10T03:00:00Z");
+    let repair =
+        weir.completed(json!({ "target": { "kind": "audit", "pipeline": "short", "repair": true } }));
+    assert_eq!(repair.audit, Some(AuditCounts { windows: 2, ..AuditCounts::default() }));
+    assert_eq!(["short_totals", "short_keyed", "filed_totals"].map(|table| count(&weir, table)), [3, 14, 6]);
+    wait("the closed windows in Kafka", || broker.read("short_totals").len() == 5);
+    assert_eq!(broker.read("short.corrections").len(), 0);
+
+    // The file's setting may change, and the newest is the one that is stored.
+    weir.kill();
+    std::fs::write(weir.folder.path().join("weir.toml"), config("retain = '3h'")).unwrap();
+    let weir = weir.started();
+    wait("two hours to go", || pruned(&weir, "filed") == Some(7200));
+    assert_eq!(count(&weir, r#"weir_pipeline WHERE definition LIKE '%"3h"%'"#), 1);
 }

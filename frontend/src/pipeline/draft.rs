@@ -28,6 +28,7 @@ pub struct Draft {
     pub emit: String,
     pub from: BoundDraft,
     pub rate: String,
+    pub retain: String,
 }
 
 fn items(list: &str) -> impl Iterator<Item = &str> {
@@ -69,6 +70,7 @@ impl Draft {
             measures: measures.join(", "),
             late: definition.late,
             emit: text(&definition.emit),
+            retain: text(&definition.retain),
             from: definition.from.as_ref().map(BoundDraft::of).unwrap_or_default(),
             rate: definition.rate.map(format::grouped).unwrap_or_default(),
         }
@@ -98,6 +100,7 @@ impl Draft {
             filter: given(&self.filter).map(|_| self.filter.clone()),
             late: self.late,
             emit: given(&self.emit),
+            retain: given(&self.retain),
             from: self.from.bound("from")?,
             rate: count("rate", &self.rate)?,
             names: Default::default(),

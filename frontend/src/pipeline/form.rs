@@ -81,6 +81,7 @@ pub fn Fields(
             {form.bound("From", ["from", "fromKind"], "The beginning", |draft| &mut draft.from)}
             <div class="fields">
                 {form.input("Records read a second", "rate", "No limit", |draft| &mut draft.rate)}
+                {form.input("Delete windows after", "retain", "Never; or 90d", |draft| &mut draft.retain)}
             </div>
         </section>
     }

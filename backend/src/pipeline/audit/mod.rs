@@ -62,7 +62,7 @@ impl Scope {
             let Some(ledger) = Ledger::stored(tx, pipeline)? else { return Ok(None) };
             let Some(source) = sources::find(tx, &ledger.source.group)? else { return Ok(None) };
             let (Ledger { id, plan, .. }, progress) = (&ledger, ledger.progress(tx)?);
-            let first = plan.windowing.start_of(times.start).max(Time::MIN);
+            let first = plan.windowing.start_of(times.start).max(progress.pruned_before.unwrap_or(Time::MIN));
             let starts = first..times.end.min(progress.closed_through.unwrap_or(first)).max(first);
 
             let held_from = kafka.offsets(&kafka.topic(&plan.topic)?, Edge::Start)?;
@@ -169,6 +169,10 @@ impl Audit {
     /// If it cannot catch up in time, it writes nothing and returns false.
     pub fn repair(&mut self, kafka: &Kafka, tx: &Tx<'_>, verdicts: &mut [Verdict]) -> Result<bool> {
         self.check_source(tx)?;
+        let progress = self.ledger.progress(tx)?;
+        for verdict in verdicts.iter_mut().filter(|verdict| !progress.keeps(verdict.start)) {
+            *verdict = Verdict::unverifiable(verdict.start, "it has been pruned".into());
+        }
         let differing: Vec<_> = verdicts.iter_mut().filter(|verdict| verdict.differences > 0).collect();
         // With the lock held no late record can come between this and the write, however many are arriving.
         for verdict in &differing {
@@ -207,6 +211,7 @@ impl Audit {
     /// The first window from `from` on that either side has anything in.
     fn next_window(&self, tx: &Tx<'_>, from: Time) -> Result<Option<Time>> {
         let (Ledger { tables, plan, .. }, windowing) = (&self.ledger, &self.ledger.plan.windowing);
+        let from = from.max(self.ledger.progress(tx)?.pruned_before.unwrap_or(from));
         let from = windowing.end_of(windowing.start_of(from - Millis(1)));
         let label = tables
             .keyed

@@ -136,6 +136,7 @@ impl Draft {
         let warnings = [
             drops.then(|| format!("A difference need not be a fault: {about_drops}.")),
             (scope.starts.end < times.end).then(|| "Windows that are still open are left out.".into()),
+            (scope.starts.start > times.start).then(|| "Windows that have been pruned are left out.".into()),
         ];
         let (plan, warnings) =
             (Plan { audit: Some(scope), ..Plan::default() }, warnings.into_iter().flatten().collect());

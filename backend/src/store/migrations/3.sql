@@ -2,6 +2,7 @@
 
 ALTER TABLE weir_pipeline ADD COLUMN from_file INTEGER NOT NULL DEFAULT 1; -- it runs only while weir.toml has it
 ALTER TABLE weir_pipeline ADD COLUMN paused INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE weir_pipeline ADD COLUMN pruned_before INTEGER; -- earlier windows have been deleted for their age
 ALTER TABLE weir_pipeline ADD COLUMN span TEXT NOT NULL DEFAULT '{"since":null,"until":null,"covered":[]}'; -- what `from` came to
 
 -- The same as weir_reject, apart from it so that a flood of the one does not push out the other.

@@ -46,6 +46,7 @@ pub struct KeyedTable {
     rank: String,
     stored: String,
     delete: String,
+    delete_window: String,
     first_label: String,
 }
 
@@ -95,6 +96,7 @@ impl KeyedTable {
                 listed(&tally.names, as_text)
             ),
             delete: format!("DELETE FROM {table} WHERE {one_row}"),
+            delete_window: format!("DELETE FROM {table} WHERE {window} = ?"),
             first_label: format!("SELECT min({window}) FROM {table} WHERE {window} >= ?"),
             parts: key_columns.len(),
             tally,
@@ -188,6 +190,11 @@ impl KeyedTable {
         let mut delete = tx.0.prepare_cached(&self.delete)?;
         self.bind_row(&mut delete, 1, label, key)?;
         Ok(delete.raw_execute().map(drop)?)
+    }
+
+    /// Returns how many rows it had.
+    pub fn delete_window(&self, tx: &Tx<'_>, label: &str) -> Result<usize> {
+        tx.execute(&self.delete_window, [label])
     }
 
     /// Of the first window from this one on that has rows.

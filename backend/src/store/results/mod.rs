@@ -11,7 +11,7 @@ use compact_str::{CompactString, ToCompactString};
 pub use keyed::{KeyedTable, join_key, split_key};
 use rusqlite::{Row, Statement};
 use smallvec::SmallVec;
-pub use totals::{TotalsTable, WindowRow};
+pub use totals::{StoredWindow, TotalsTable, WindowRow};
 
 use super::Tx;
 use crate::record::{Aggregate, Decimal, Tally};
