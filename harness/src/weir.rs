@@ -282,9 +282,15 @@ impl Weir {
 
 impl Drop for Weir {
     fn drop(&mut self) {
-        self.kill();
         if std::thread::panicking() {
             eprintln!("weir {} said:\n{}", self.arguments.join(" "), self.output());
+            // The log has only the first cause of a wait, and nothing of a job that stalls without an error.
+            for path in ["/api/pipelines", "/api/orders", "/api/replays?limit=3"] {
+                if let Ok(reply) = self.try_request("GET", path, &[], "") {
+                    eprintln!("{path}: {}", reply.text);
+                }
+            }
         }
+        self.kill();
     }
 }
