@@ -66,8 +66,12 @@ impl Pipelines {
         pipelines.load()?;
         // One that is later taken out of the file must not go back to a `retain` that it once had.
         for pipeline in pipelines.all().iter().filter(|pipeline| pipeline.is_configured) {
-            if let Some(id) = pipeline.id() {
-                pipelines.context.store.write(|tx| pipelines::redefine(tx, id, &pipeline.definition))?;
+            let store = &pipelines.context.store;
+            if let Some(id) = pipeline.id()
+                && let Some(stored) = store.read(|tx| pipelines::find(tx, &pipeline.plan.name))?
+                && stored.definition != pipeline.definition
+            {
+                store.write(|tx| pipelines::redefine(tx, id, &pipeline.definition))?;
             }
         }
         Ok(pipelines)
@@ -130,8 +134,7 @@ impl Pipelines {
             .ok_or_else(|| Refusal::State(format!("the pipeline {name} has not started")))?
             .id;
         // One that has been taken out of weir.toml goes on as if it had been made here.
-        let origin = if pipeline.is_configured { Origin::File } else { Origin::Api };
-        self.context.store.write(|tx| pipelines::steer(tx, id, paused, origin == Origin::File))?;
+        self.context.store.write(|tx| pipelines::steer(tx, id, paused, pipeline.is_configured))?;
         self.follow(&mut runs)?;
         runs.get(name).filter(|_| paused).into_iter().for_each(Run::end);
         Ok(pipeline)
