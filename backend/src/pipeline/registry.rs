@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use parking_lot::{Mutex, RwLock};
 use tokio_util::sync::CancellationToken;
-use weir_shared::pipeline::Definition;
+use weir_shared::pipeline::{Definition, PipelineStatus};
 
 use super::ledger::{Ledger, Origin};
 use super::start::Start;
-use super::{Pipeline, Plan};
+use super::{Lag, Pipeline, Plan};
 use crate::refusal::Refusal;
 use crate::store::{pipelines, topics};
 use crate::work::{Context, Halt, Trouble, spawn};
@@ -90,7 +90,7 @@ impl Pipelines {
             .ok_or_else(|| Refusal::NotFound(format!("there is no pipeline {name}")))
     }
 
-    pub fn create(&self, definition: Definition) -> Result<Arc<Pipeline>> {
+    pub fn create(&self, definition: Definition) -> Result<PipelineStatus> {
         let Context { kafka, store, .. } = &self.context;
         let plan = Plan::checked(&definition)?;
         let start = Start::resolve(&self.context, &plan)?;
@@ -118,11 +118,11 @@ impl Pipelines {
             bail!(error.downcast().map_or_else(|error| error, |Halt(cause)| Refusal::State(cause).into()));
         }
         self.follow(&mut runs)?;
-        Ok(self.find(&plan.name)?)
+        self.find(&plan.name)?.status(Lag::Measured)
     }
 
-    /// Once a pause returns, the pipeline saves nothing more.
-    pub fn set_paused(&self, name: &str, paused: bool) -> Result<Arc<Pipeline>> {
+    /// Once a pause returns, the pipeline saves nothing more. A deletion waits until the answer is made.
+    pub fn set_paused(&self, name: &str, paused: bool) -> Result<PipelineStatus> {
         let mut runs = self.runs.lock();
         let pipeline = self.find(name)?;
         if let Some(halt) = pipeline.halted.get() {
@@ -137,7 +137,7 @@ impl Pipelines {
         self.context.store.write(|tx| pipelines::steer(tx, id, paused, pipeline.is_configured))?;
         self.follow(&mut runs)?;
         runs.get(name).filter(|_| paused).into_iter().for_each(Run::end);
-        Ok(pipeline)
+        pipeline.status(Lag::Measured)
     }
 
     /// Its result topics stay, and are no longer this installation's.

@@ -33,7 +33,7 @@ pub async fn status(server: State, Path(name): Path<String>) -> Status {
 
 pub async fn create(server: State, parameters: Parameters, text: Bytes) -> Result<Response, Failure> {
     let definition = parameters.body(&text)?;
-    let status = blocking(move || server.app.pipelines.create(definition)?.status(Lag::Measured)).await?;
+    let status = blocking(move || server.app.pipelines.create(definition)).await?;
     Ok((StatusCode::CREATED, [(LOCATION, format!("/api/pipelines/{}", status.name))], Json(status))
         .into_response())
 }
@@ -50,11 +50,11 @@ pub async fn preview(
 }
 
 pub async fn pause(server: State, Path(name): Path<String>) -> Status {
-    blocking(move || server.app.pipelines.set_paused(&name, true)?.status(Lag::Measured)).await.map(Json)
+    blocking(move || server.app.pipelines.set_paused(&name, true)).await.map(Json)
 }
 
 pub async fn resume(server: State, Path(name): Path<String>) -> Status {
-    blocking(move || server.app.pipelines.set_paused(&name, false)?.status(Lag::Measured)).await.map(Json)
+    blocking(move || server.app.pipelines.set_paused(&name, false)).await.map(Json)
 }
 
 pub async fn delete(
