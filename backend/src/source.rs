@@ -11,6 +11,7 @@ use anyhow::Result;
 use crate::kafka::{self, Edge, Member, Reader, TopicInfo};
 use crate::record::{Offset, Partition, Time};
 use crate::store::sources::{self, Advance, Lane};
+use crate::store::{Redo, pipelines};
 use crate::work::{Context, Every, Halt, Trouble};
 
 const MEMBER_POLL: Duration = Duration::from_millis(100);
@@ -33,13 +34,15 @@ pub struct Source {
     pub group: String,
     pub topic: String,
     pub share: Share,
+    /// The id of the pipeline that it is deleted with.
+    pub pipeline: Option<String>,
 }
 
 /// The saved places, and the ends of the topic as they were *after* those were read.
 pub struct Survey {
     pub lanes: Vec<Lane>,
     pub ends: BTreeMap<Partition, Offset>,
-    topic: TopicInfo,
+    pub topic: TopicInfo,
 }
 
 impl Survey {
@@ -70,6 +73,7 @@ impl Source {
             if lanes.len() < topic.partition_count as usize {
                 let starts = kafka.offsets(&topic, Edge::Start)?;
                 store.write(|tx| {
+                    self.pipeline.iter().try_for_each(|id| pipelines::progress(tx, id).map(drop))?;
                     sources::extend(tx, group, &topic.id, starts, &BTreeMap::new(), Time::now())
                 })?;
                 continue;
@@ -119,8 +123,7 @@ impl Source {
                 assignment = member.poll(MEMBER_POLL)?;
                 continue;
             };
-            let mut lanes = self.readable_lanes(context)?;
-            lanes.retain(|lane| self.share == Share::Whole || partitions.contains(&lane.partition));
+            let (lanes, share) = self.readable_lanes(context, &partitions)?;
             if lanes.is_empty() {
                 trouble.clear();
                 continue;
@@ -129,6 +132,7 @@ impl Source {
             let mut session = Session {
                 reader: Reader::open(&context.kafka, &self.group, &self.topic, &from)?,
                 lanes,
+                share,
                 context,
                 member: &member,
                 trouble,
@@ -138,26 +142,28 @@ impl Source {
                 poll: Every::new(MEMBER_POLL),
                 advertise: Every::new(ADVERTISE_EVERY),
             };
-            if let Err(error) = work(&mut session) {
-                return match error.downcast_ref() {
-                    Some(kafka::Error::Gone(cause)) => self.break_off(context, cause.clone()),
-                    _ => Err(error),
-                };
-            }
-            session.advertise()?;
-            assignment = session.next_assignment;
+            assignment = match work(&mut session) {
+                Ok(()) => session.advertise().map(|()| session.next_assignment)?,
+                // Such as when a partition's last owner got in one more save. To leave the group over that would set
+                // off the next rebalance, and with it the same again.
+                Err(error) if error.is::<Redo>() => session.next_assignment.or(Some(partitions)),
+                Err(error) => match error.downcast_ref() {
+                    Some(kafka::Error::Gone(cause)) => return self.break_off(context, cause.clone()),
+                    _ => return Err(error),
+                },
+            };
         }
         Ok(())
     }
 
-    /// The saved places, moved past whatever retention has removed.
-    fn readable_lanes(&self, context: &Context) -> Result<Vec<Lane>> {
+    /// This member's saved places, moved past whatever retention has removed, and what part of all they are.
+    fn readable_lanes(&self, context: &Context, assigned: &[Partition]) -> Result<(Vec<Lane>, f64)> {
         let Survey { mut lanes, topic, .. } = self.survey(context)?;
+        lanes.retain(|lane| self.share == Share::Whole || assigned.contains(&lane.partition));
         let (starts, now) = (context.kafka.offsets(&topic, Edge::Start)?, Time::now());
         for lane in lanes.iter_mut().filter(|lane| lane.next < starts[&lane.partition]) {
             let (partition, from, to) = (lane.partition, lane.next, starts[&lane.partition]);
-            let skip = Advance { partition, from, to, clock: None };
-            context.store.write(|tx| sources::skip_expired(tx, &self.group, skip, now))?;
+            context.store.write(|tx| sources::skip_expired(tx, &self.group, *lane, to, now))?;
             tracing::warn!(
                 "offsets {from} to {to} of {}/{partition} expired before {} read them",
                 self.topic,
@@ -165,7 +171,8 @@ impl Source {
             );
             lane.next = to;
         }
-        Ok(lanes)
+        let share = lanes.len() as f64 / f64::from(topic.partition_count);
+        Ok((lanes, share))
     }
 }
 
@@ -174,6 +181,8 @@ pub struct Session<'a> {
     pub reader: Reader,
     /// Where the reader began.
     pub lanes: Vec<Lane>,
+    /// Of the topic's partitions, from 0 to 1.
+    pub share: f64,
     context: &'a Context,
     member: &'a Member,
     trouble: &'a Trouble,

@@ -12,15 +12,16 @@ use rdkafka::error::KafkaError;
 use rdkafka::message::Headers;
 use rdkafka::producer::Producer;
 use rdkafka::{ClientConfig, Message as _, Offset, TopicPartitionList};
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 use weir::kafka::{Edge, Kafka, Settings, TopicSpec};
 use weir::sandbox::Sandbox;
 
-use crate::{PATIENCE, Sender, until, wait};
+use crate::{PATIENCE, Sender, free_ports, until, wait};
 
 pub struct Broker {
-    // Before the folder, so that it stops before its files go.
-    pub sandbox: Sandbox,
+    // Before the folder, so that they stop before their files go.
+    pub nodes: Vec<Sandbox>,
     pub address: String,
     pub kafka: Kafka,
     folder: TempDir,
@@ -49,8 +50,42 @@ impl Broker {
     pub fn start() -> Self {
         let folder = TempDir::new().unwrap();
         let sandbox = Sandbox::start(folder.path(), &|_| {}).unwrap();
-        let address = sandbox.brokers();
-        Self { kafka: Kafka::new(Settings::default().at(&address)).unwrap(), sandbox, address, folder }
+        Self::of(vec![sandbox], folder)
+    }
+
+    /// Three brokers, with three replicas of everything.
+    pub fn cluster() -> Self {
+        let folder = TempDir::new().unwrap();
+        Self::of(Sandbox::start_cluster(folder.path(), &[(); 3].map(|()| free_ports(2))).unwrap(), folder)
+    }
+
+    fn of(nodes: Vec<Sandbox>, folder: TempDir) -> Self {
+        let address = nodes.iter().map(Sandbox::brokers).collect::<Vec<_>>().join(",");
+        Self { kafka: Kafka::new(Settings::default().at(&address)).unwrap(), nodes, address, folder }
+    }
+
+    /// `kill -9`.
+    pub fn kill(&self, node: usize) {
+        kill_process(Pid::from_raw(self.nodes[node].process_id().unwrap() as i32).unwrap(), Signal::KILL)
+            .unwrap();
+    }
+
+    /// Until every replica of every partition is in sync, so that the cluster can lose a broker again.
+    pub fn await_replicas(&self) {
+        let admin = self.admin();
+        wait("the replicas", || {
+            admin.inner().fetch_metadata(None, Duration::from_secs(2)).is_ok_and(|metadata| {
+                let mut partitions = metadata.topics().iter().flat_map(|topic| topic.partitions());
+                partitions.all(|partition| partition.isr().len() == self.nodes.len())
+            })
+        });
+    }
+
+    /// Of its first partition.
+    pub fn replicas(&self, topic: &str) -> usize {
+        self.admin().inner().fetch_metadata(Some(topic), PATIENCE).unwrap().topics()[0].partitions()[0]
+            .replicas()
+            .len()
     }
 
     fn config(&self, settings: &[(&str, &str)]) -> ClientConfig {

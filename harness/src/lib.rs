@@ -1,9 +1,10 @@
-//! Runs the `weir` binary as a user would, against a real broker and a real browser.
+//! Runs the `weir` binary as a user would, against a real broker, database and browser.
 //!
 //! Everything here panics on failure: nothing is skipped because a server is missing.
 
 mod broker;
 mod browser;
+mod database;
 mod endpoint;
 mod orders;
 mod peer;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 
 pub use broker::{Broker, Message, Raw};
 pub use browser::Browser;
+pub use database::{Database, Engine};
 pub use endpoint::{Answer, Call, Endpoint};
 pub use orders::{Order, Sums, Totals, cents, recount, totals};
 pub use peer::peer;
@@ -47,10 +49,15 @@ pub fn wait(what: &str, mut holds: impl FnMut() -> bool) {
 
 /// A loopback port that is free, is below those of the private brokers, and is given out once in this process.
 pub fn free_port() -> u16 {
+    free_ports(1)
+}
+
+/// The first of that many in a row.
+fn free_ports(count: u16) -> u16 {
     static GIVEN: AtomicU16 = AtomicU16::new(0);
-    let first = 10_000 + (std::process::id() % 80) as u16 * 100;
-    std::iter::repeat_with(|| first + GIVEN.fetch_add(1, Ordering::Relaxed))
-        .find(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok())
+    let first = 10_000 + (std::process::id() % 20) as u16 * 400;
+    std::iter::repeat_with(|| first + GIVEN.fetch_add(count, Ordering::Relaxed))
+        .find(|&port| (port..port + count).all(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok()))
         .unwrap()
 }
 

@@ -3,16 +3,18 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{Arc, OnceLock};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tempfile::TempDir;
+use weir_shared::Instance;
 use weir_shared::orders::OrdersStatus;
 use weir_shared::pipeline::{OneOrMany, PipelineStatus, Row, Window, Windows};
 use weir_shared::replay::{Failure, Failures, Preview, Replay, ReplayState};
 
-use crate::{PATIENCE, Sums, Totals, cents, free_port, until};
+use crate::{Database, Engine, PATIENCE, Sums, Totals, cents, free_port, until};
 
 /// Dropping it kills the process. A failing test also gets the process's output.
 pub struct Weir {
@@ -22,6 +24,7 @@ pub struct Weir {
     pub folder: TempDir,
     /// `127.0.0.1:PORT`.
     pub address: String,
+    database: OnceLock<Arc<Database>>,
     process: Option<Child>,
     agent: ureq::Agent,
 }
@@ -58,7 +61,26 @@ impl Weir {
         let arguments = command_line.split_whitespace().map(String::from).collect();
         let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).max_redirects(0);
         let agent = agent.timeout_global(Some(PATIENCE)).build().into();
-        Self { binary: binary.as_ref().into(), arguments, folder, address, process: None, agent }
+        Self {
+            binary: binary.as_ref().into(),
+            arguments,
+            folder,
+            address,
+            database: OnceLock::new(),
+            process: None,
+            agent,
+        }
+    }
+
+    /// In place of one of its own.
+    pub fn using(self, database: &Arc<Database>) -> Self {
+        assert!(self.database.set(database.clone()).is_ok());
+        self
+    }
+
+    /// Its own is SQLite, unless `WEIR_TEST_DATABASE` names another.
+    pub fn database(&self) -> &Database {
+        self.database.get_or_init(|| Database::start(Engine::chosen().unwrap_or(Engine::Sqlite)).into())
     }
 
     fn command(&self) -> Command {
@@ -69,7 +91,7 @@ impl Weir {
         command
     }
 
-    /// `weir replay` or `weir query`, as a client of this server.
+    /// `weir replay`, `query` or `recover`, as a client of this server.
     pub fn client(&self, name: &str, arguments: &[&str]) -> Command {
         let mut command = self.command();
         command.env("WEIR_SERVER", &self.address).env("NO_PROXY", "127.0.0.1").arg(name).args(arguments);
@@ -83,6 +105,7 @@ impl Weir {
         command.envs([
             ("WEIR_LISTEN", self.address.as_str()),
             ("WEIR_DATA_DIR", "."),
+            ("WEIR_DATABASE", &self.database().url()),
             ("WEIR_CONFIG", "weir.toml"),
         ]);
         command.args(&self.arguments).current_dir(&self.folder).stdin(Stdio::null());
@@ -115,8 +138,29 @@ impl Weir {
 
     /// Ctrl-C.
     pub fn interrupt(&mut self) -> ExitStatus {
-        kill_process(Pid::from_child(self.process.as_ref().unwrap()), Signal::INT).unwrap();
+        self.signal(Signal::INT);
         self.await_exit()
+    }
+
+    pub fn freeze(&self) {
+        self.signal(Signal::STOP);
+    }
+
+    pub fn thaw(&self) {
+        self.signal(Signal::CONT);
+    }
+
+    fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(self.process.as_ref().unwrap()), signal).unwrap();
+    }
+
+    pub fn instances(&self) -> Vec<Instance> {
+        self.get("/api/instances").ok()
+    }
+
+    /// As it describes itself.
+    pub fn instance(&self) -> Instance {
+        self.instances().into_iter().find(|instance| instance.answering).unwrap()
     }
 
     pub fn await_exit(&mut self) -> ExitStatus {
@@ -285,7 +329,10 @@ impl Drop for Weir {
         if std::thread::panicking() {
             eprintln!("weir {} said:\n{}", self.arguments.join(" "), self.output());
             // The log has only the first cause of a wait, and nothing of a job that stalls without an error.
-            for path in ["/api/pipelines", "/api/orders", "/api/replays?limit=3"] {
+            self.process.iter().for_each(|process| _ = kill_process(Pid::from_child(process), Signal::CONT));
+            for path in
+                ["/api/health", "/api/instances", "/api/pipelines", "/api/orders", "/api/replays?limit=3"]
+            {
                 if let Ok(reply) = self.try_request("GET", path, &[], "") {
                     eprintln!("{path}: {}", reply.text);
                 }

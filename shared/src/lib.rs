@@ -8,6 +8,9 @@ pub mod orders;
 pub mod pipeline;
 pub mod replay;
 
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
 
 /// An RFC 9457 problem document: the body of every error reply.
@@ -52,4 +55,31 @@ pub struct Topics {
 pub struct Topic {
     pub name: String,
     pub partitions: usize,
+}
+
+/// One of the servers that share a database, and its part of the work.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Instance {
+    /// Its host name and port.
+    pub name: String,
+    pub version: String,
+    pub started_at: Timestamp,
+    /// It is the one that was asked.
+    pub answering: bool,
+    /// The partitions that it folds, by pipeline.
+    pub reads: BTreeMap<String, Vec<i32>>,
+    /// The pipelines whose results it sends to Kafka.
+    pub publishes: Vec<String>,
+    /// Their ids.
+    pub replays: Vec<String>,
+    pub runs_orders: bool,
+}
+
+/// What had stopped because the database was restored, and now goes on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recovered {
+    pub pipelines: Vec<String>,
+    /// The order generator.
+    pub orders: bool,
 }

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Health;
 use crate::orders::OrdersStatus;
 use crate::pipeline::{KeyTotals, PipelineStatus, Reject, Window};
 use crate::replay::Replay;
+use crate::{Health, Instance};
 
 /// A day of minutes, and a little more.
 pub const WINDOWS_KEPT: usize = 1500;
@@ -24,6 +24,8 @@ pub const HEARTBEAT: Duration = Duration::from_secs(2);
 pub struct Board {
     pub read_only: bool,
     pub health: Health,
+    /// Oldest first.
+    pub instances: Vec<Instance>,
     pub pipelines: BTreeMap<String, PipelineBoard>,
     /// `None` unless the order scenario runs.
     pub orders: Option<OrdersStatus>,
@@ -48,6 +50,7 @@ pub enum Update {
     Snapshot(Box<Board>),
     Heartbeat,
     Health(Health),
+    Instances(Vec<Instance>),
     Pipeline(Box<PipelineStatus>),
     /// Windows that are new or have changed, each with its full values. One with a count of 0 has been removed.
     Windows {
@@ -77,6 +80,7 @@ impl Board {
             Update::Snapshot(board) => set(self, *board),
             Update::Heartbeat => false,
             Update::Health(health) => set(&mut self.health, health),
+            Update::Instances(instances) => set(&mut self.instances, instances),
             Update::Pipeline(status) => {
                 let board = self.pipeline(status.name.clone());
                 board.windows.retain(|window| Some(window.start) >= status.pruned_before);

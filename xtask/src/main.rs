@@ -8,7 +8,7 @@ use std::process::Command;
 
 use anyhow::Result;
 use clap::Parser;
-use setup::{BROKER, BROWSER, BUILD, PEERS};
+use setup::{BROKER, BROWSER, BUILD, DATABASES, PEERS};
 use xshell::{Cmd, Shell, cmd};
 
 const WASM: &str = "wasm32-unknown-unknown";
@@ -53,7 +53,7 @@ fn main() -> Result<()> {
             ))
         }
         Task::Test(Rest { arguments }) => {
-            setup::ensure(&sh, &[BUILD, BROKER, BROWSER, PEERS])?;
+            setup::ensure(&sh, &[BUILD, BROKER, BROWSER, DATABASES, PEERS])?;
             setup::linters(&sh)?;
             cmd!(sh, "cargo fmt --all --check").run()?;
             cmd!(sh, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
@@ -67,7 +67,7 @@ fn main() -> Result<()> {
             Ok(build()?)
         }
         Task::Bench(Rest { arguments }) => {
-            setup::ensure(&sh, &[BUILD, BROKER, PEERS])?;
+            setup::ensure(&sh, &[BUILD, BROKER, DATABASES, PEERS])?;
             maven().run()?;
             build()?;
             hand_over(cmd!(sh, "cargo run --locked --release --package weir-bench -- {arguments...}"))

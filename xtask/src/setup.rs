@@ -49,6 +49,24 @@ pub const PEERS: &[Need] = &[Need {
     ],
 }];
 
+pub const DATABASES: &[Need] = &[
+    Need {
+        name: "PostgreSQL",
+        is_met: |sh| {
+            on_path("initdb")
+                || sh
+                    .read_dir("/usr/lib/postgresql")
+                    .is_ok_and(|all| all.iter().any(|one| one.join("bin/initdb").exists()))
+        },
+        packages: ["postgresql", "postgresql-server", "postgresql"],
+    },
+    Need {
+        name: "MariaDB",
+        is_met: |_| ["mariadb-install-db", "mariadb-dump"].into_iter().all(on_path),
+        packages: ["mariadb-server-core mariadb-client", "mariadb-server", "mariadb"],
+    },
+];
+
 pub const BROWSER: &[Need] = &[Need {
     name: "Chromium and its driver",
     // Run, and not just looked for: on Ubuntu it is a wrapper that is there even when the browser is not.

@@ -13,7 +13,7 @@ impl App {
         let fault = |part: &str, cause: Option<String>| cause.map(|cause| Fault { part: part.into(), cause });
         let outside = [
             fault("Kafka", self.kafka_fault.lock().clone()),
-            fault("Database", self.context.store.refusal()),
+            fault("Database", self.context.fleet.fault().or_else(|| self.context.store.refusal())),
         ];
         let mut faults: Vec<_> = outside.into_iter().flatten().collect();
         // In an outage every job fails too, which would only bury the cause.
@@ -24,7 +24,7 @@ impl App {
                 self.pipelines
                     .all()
                     .iter()
-                    .filter(|job| job.is_configured)
+                    .filter(|job| job.is_in_file)
                     .filter_map(|job| fault(&format!("Pipeline {}", job.plan.name), job.fault())),
             );
         }
@@ -47,7 +47,8 @@ impl App {
     }
 
     pub(super) fn probe_database(&self) {
-        while !self.context.stopping() {
+        // On a shared one, renewing this instance's place is the probe.
+        while !self.context.store.is_shared() && !self.context.stopping() {
             self.context.store.probe();
             self.context.sleep(PROBE_EVERY);
         }

@@ -2,11 +2,11 @@
 
 use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context as _, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 use tokio::signal::unix::{SignalKind, signal};
@@ -21,7 +21,7 @@ use crate::pipeline::Plan;
 use crate::record::Millis;
 use crate::replay;
 use crate::sandbox::Sandbox;
-use crate::store::Store;
+use crate::store::{Address, Store};
 use crate::work::{Context, Trouble, spawn};
 
 /// How long jobs get to finish. Cutting them off is safe, since every one of them survives a crash.
@@ -44,24 +44,29 @@ pub fn launch(brokers: Option<String>, demo: Option<config::Orders>, options: Op
     let listener = TcpListener::bind(options.listen).with_context(|| {
         format!("cannot listen on {}; choose another address with --listen", options.listen)
     })?;
-    let data_dir = data_dir(&options, demo.is_some(), brokers.is_some())?;
-    let store = Arc::new(Store::open(&database_path(options.database.as_deref(), &data_dir)?)?);
+    // With a cluster and a database of its own, it needs no disk.
+    let (is_demo, has_cluster) = (demo.is_some(), brokers.is_some());
+    let data_dir = || data_dir(&options, is_demo, has_cluster);
+    let database = options.database.as_deref().map(Address::parse).transpose().context("--database")?;
+    let store = Store::open(
+        database.map_or_else(|| data_dir().map(|data| Address::Sqlite(data.join("weir.db"))), Ok)?,
+    )?;
 
     let progress = Progress::new();
     let (brokers, sandbox) = match brokers {
         Some(brokers) => (brokers, None),
         None => {
-            let sandbox = Sandbox::start(&data_dir.join("kafka"), &|step| progress.step(step))?;
+            let sandbox = Sandbox::start(&data_dir()?.join("kafka"), &|step| progress.step(step))?;
             (sandbox.brokers(), Some(Arc::new(Mutex::new(sandbox))))
         }
     };
-    let kafka = Arc::new(Kafka::new(settings.at(&brokers))?);
-    let context = Context { kafka, store, stop: CancellationToken::new() };
+    let context = Context::new(Kafka::new(settings.at(&brokers))?, store)?;
     let Options { token, read_only, allow_origin, allow_target, max_replays, listen, .. } = options;
     let orders = scenario(demo, file.orders);
     let replays =
         replay::Policy { running_max: max_replays, targets: allow_target, orders: orders.is_some() };
-    let app = Arc::new(App::new(context.clone(), orders, file.pipelines, replays)?);
+    let app =
+        Arc::new(App::new(context.clone(), listener.local_addr()?.port(), orders, file.pipelines, replays)?);
     let access = Access { token, read_only, origins: allow_origin, loopback_only: listen.ip().is_loopback() };
     let server = Arc::new(Server::new(app.clone(), access));
 
@@ -86,11 +91,11 @@ pub fn launch(brokers: Option<String>, demo: Option<config::Orders>, options: Op
     await_ready(&app, &progress);
     drop(progress);
     if !context.stopping() {
-        let (url, data) = (format!("http://{address}/ui/"), data_dir.display());
+        let (url, database) = (format!("http://{address}/ui/"), context.store.address());
         // Whoever was reading may have gone, which is no reason to stop.
         let _ = writeln!(
             std::io::stdout(),
-            "\n  Weir is running at {url}\n\n  Kafka  {brokers}\n  Data   {data}\n\n  Press Ctrl-C to stop."
+            "\n  Weir is running at {url}\n\n  Kafka     {brokers}\n  Database  {database}\n\n  Press Ctrl-C to stop."
         );
     }
 
@@ -143,24 +148,6 @@ fn data_dir(options: &Options, demo: bool, own_cluster: bool) -> Result<PathBuf>
         options.data_dir.clone().or_else(default).context("there is no home directory; give --data-dir")?;
     std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
     Ok(folder)
-}
-
-fn database_path(url: Option<&str>, data_dir: &Path) -> Result<PathBuf> {
-    let Some(url) = url else { return Ok(data_dir.join("weir.db")) };
-    match url.split_once(':') {
-        Some((scheme, path)) if scheme.eq_ignore_ascii_case("sqlite") => {
-            let path = path.strip_prefix("//").unwrap_or(path);
-            let is_file = !path.is_empty() && !path.contains('?') && path != ":memory:";
-            ensure!(
-                is_file,
-                "--database: give a file with no options after it, such as sqlite:/var/lib/weir/weir.db"
-            );
-            Ok(path.into())
-        }
-        // Only the scheme is quoted, since the rest may hold a password.
-        Some((scheme, _)) => bail!("--database: only sqlite: is supported, not {scheme}:"),
-        None => Ok(url.into()),
-    }
 }
 
 fn stop_on_signal(stop: CancellationToken) -> Result<()> {

@@ -3,6 +3,7 @@
 mod client;
 mod launch;
 mod query;
+mod recover;
 mod replay;
 mod values;
 
@@ -53,6 +54,8 @@ enum Command {
     Replay(replay::ReplayCommand),
     /// Print a pipeline's results from a running Weir
     Query(query::QueryCommand),
+    /// Have a running Weir go on after its database was restored from a backup
+    Recover(recover::RecoverCommand),
 }
 
 impl Cli {
@@ -64,6 +67,7 @@ impl Cli {
             Command::Serve { brokers, options } => launch::launch(Some(brokers), None, options),
             Command::Replay(command) => return command.run(),
             Command::Query(command) => return command.run(),
+            Command::Recover(command) => return command.run(),
         };
         served.map_or_else(
             |error| {
@@ -83,7 +87,7 @@ struct Options {
     /// Where to keep the database and the private Kafka [default: under your user's data folder]
     #[arg(long, env = "WEIR_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
-    /// The SQLite database, as sqlite:PATH [default: weir.db in the data directory]
+    /// sqlite:PATH, or postgres:// or mysql:// and then USER:PASSWORD@HOST/DATABASE [default: weir.db in the data directory]
     #[arg(long, env = "WEIR_DATABASE", value_name = "URL", hide_env_values = true)]
     database: Option<String>,
     /// A weir.toml with pipelines

@@ -29,7 +29,7 @@ impl<S: Sync> FromRequestParts<S> for Parameters {
 
 impl Parameters {
     /// `maxRecords`, `maxrecords` and `max_records` are one name.
-    fn take(&mut self, name: &'static str) -> Result<Option<String>, Failure> {
+    pub fn text(&mut self, name: &'static str) -> Result<Option<String>, Failure> {
         self.known.push(name);
         let mut values =
             self.given.extract_if(.., |(given, _)| given.replace(['_', '-'], "").eq_ignore_ascii_case(name));
@@ -40,12 +40,12 @@ impl Parameters {
     }
 
     pub fn number(&mut self, name: &'static str, range: RangeInclusive<u64>) -> Result<Option<u64>, Failure> {
-        self.take(name)?.map(|text| number(name, &text, range)).transpose()
+        self.text(name)?.map(|text| number(name, &text, range)).transpose()
     }
 
     /// Empty is the same as absent.
     pub fn time(&mut self, name: &'static str) -> Result<Option<Time>, Failure> {
-        let Some(text) = self.take(name)?.filter(|text| !text.is_empty()) else { return Ok(None) };
+        let Some(text) = self.text(name)?.filter(|text| !text.is_empty()) else { return Ok(None) };
         // An unescaped `+` before the offset arrives as a space.
         let with_plus = text
             .rsplit_once(' ')
@@ -69,7 +69,7 @@ impl Parameters {
             Ok(Millis(0)) => Err(Failure::invalid(name, "it must be longer than nothing")),
             parsed => parsed.map_err(|cause| Failure::invalid(name, cause)),
         };
-        self.take(name)?.filter(|text| !text.is_empty()).map(parse).transpose()
+        self.text(name)?.filter(|text| !text.is_empty()).map(parse).transpose()
     }
 
     pub fn choice<T: Copy>(
@@ -84,7 +84,7 @@ impl Parameters {
                 .map(|(_, choice)| *choice)
                 .ok_or_else(|| Failure::invalid(name, format!("give one of {}", words.join(", "))))
         };
-        self.take(name)?.map(choose).transpose()
+        self.text(name)?.map(choose).transpose()
     }
 
     /// For a request whose body says it all. A parameter beside it, such as `?dryRun=true`, must not be passed over.

@@ -3,13 +3,13 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use weir_shared::orders::{Throttle, ThrottleChange};
+use weir_shared::orders::Throttle;
 
 use super::{DEFAULT_RATE, Orders, Outlet, order};
 use crate::record::{Millis, Time};
 use crate::store::Tx;
 use crate::store::orders::{self, Order};
-use crate::work::Pace;
+use crate::work::{Context, Pace};
 
 const TICK: Duration = Duration::from_millis(100);
 const BATCH_MAX: usize = 10_000;
@@ -25,33 +25,38 @@ const HISTORY_SECONDS_PER_WRITE: i64 = 100;
 const LATE_BY_SECONDS: std::ops::Range<i64> = 120..600;
 
 impl Orders {
-    pub(super) fn generate(&self) -> Result<()> {
-        self.fill_history()?;
-        self.outlet.send_replace(Outlet::Open);
+    pub(super) fn generate(&self, context: &Context) -> Result<()> {
+        self.fill_history(context)?;
         let mut pace = Pace::new(Instant::now());
-        while self.await_room()? {
-            let Throttle { running, rate } = *self.generator.lock();
+        while self.await_room(context)? {
+            self.outlet.send_if_modified(|outlet| {
+                *outlet == Outlet::Filling && std::mem::replace(outlet, Outlet::Open) != Outlet::Open
+            });
+            let Throttle { running, rate } = context.store.read(orders::controls)?.generator;
+            let running = running && *self.outlet.borrow() == Outlet::Open;
             let count = pace.allowance(rate, Instant::now(), BATCH_MAX);
             pace.spend(count);
             if running && count > 0 {
                 let has_room = rate.is_some_and(|rate| rate.get() <= GENTLE_RATE_MAX)
-                    || self.context.store.free_bytes().is_none_or(|free| free >= FREE_BYTES_MIN);
+                    || context.store.free_bytes().is_none_or(|free| free >= FREE_BYTES_MIN);
                 ensure!(has_room, "the generator waits, because less than 1 GB of disk is free");
                 // Asked again within the transaction, so that no order is placed after a stop has been answered.
-                let count = || if self.generator.lock().running { count } else { 0 };
-                self.context.store.write(|tx| place_at(tx, std::iter::repeat_n(Time::now(), count())))?;
+                context.store.write(|tx| {
+                    let count = if orders::controls(tx)?.generator.running { count } else { 0 };
+                    place_at(tx, std::iter::repeat_n(Time::now(), count))
+                })?;
             }
             self.troubles.generator.clear();
             if !running || count < BATCH_MAX {
-                self.context.sleep(TICK);
+                context.sleep(TICK);
             }
         }
         Ok(())
     }
 
     /// On the first run, places orders second by second from `history` ago. A crash in the middle resumes there.
-    fn fill_history(&self) -> Result<()> {
-        let store = &self.context.store;
+    fn fill_history(&self, context: &Context) -> Result<()> {
+        let store = &context.store;
         let rate = self.config.rate().unwrap_or(DEFAULT_RATE).get().min(HISTORY_RATE_MAX);
         let is_first_run = store.read(orders::last_placed)?.0 == 0;
         let unfinished = store.read(orders::history_next)?;
@@ -61,7 +66,7 @@ impl Orders {
             .map(|next| next.max(oldest))
             .or((is_first_run && self.config.history > Millis(0)).then_some(oldest));
         while let Some(from) = next
-            && self.await_room()?
+            && self.await_room(context)?
         {
             let now = Time::now().floor(Millis::SECOND);
             let to = now.min(from + Millis::seconds(HISTORY_SECONDS_PER_WRITE));
@@ -76,18 +81,12 @@ impl Orders {
     }
 
     /// Waits for the outbox to catch up. Returns false at the stop.
-    fn await_room(&self) -> Result<bool> {
-        let placed = self.context.store.read(orders::last_placed)?;
-        while placed.0 - self.sent.borrow().0 >= UNSENT_MAX && !self.context.stopping() {
-            self.context.sleep(TICK / 10);
+    fn await_room(&self, context: &Context) -> Result<bool> {
+        let placed = context.store.read(orders::last_placed)?;
+        while placed.0 - self.sent.borrow().0 >= UNSENT_MAX && !context.stopping() {
+            context.sleep(TICK / 10);
         }
-        Ok(!self.context.stopping())
-    }
-
-    /// Returns once any batch that was begun under the old settings is in the table.
-    pub fn change_generator(&self, change: ThrottleChange) {
-        self.generator.lock().apply(change);
-        self.context.store.await_writers();
+        Ok(!context.stopping())
     }
 
     /// Places orders dated now.

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Orders, Outlet, TOPIC, order};
@@ -13,9 +13,15 @@ use crate::kafka::{Load, Outgoing, TopicSpec};
 use crate::store::Commits;
 use crate::store::orders::{self, OrderId};
 use crate::topics::{self, Adopt};
-use crate::work::Halt;
+use crate::work::Context;
 
 const BATCH_MAX: usize = 20_000;
+
+/// For orders that other instances have placed.
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+
+pub const OUTDATED: &str = "Kafka has orders that the database lacks, as after a restore from a backup. New orders would \
+                            repeat those ids; run `weir recover`";
 
 const SPEC: TopicSpec<'static> = TopicSpec {
     name: TOPIC,
@@ -32,26 +38,40 @@ struct Cursor {
 }
 
 impl Orders {
-    pub(super) fn relay(&self) -> Result<()> {
-        let (context, store) = (&self.context, &self.context.store);
+    /// Takes the ids that are in Kafka for given out. Returns false if there was no need.
+    pub fn recover(&self) -> Result<bool> {
+        let sent = *self.sent.borrow();
+        self.context.store.write(|tx| {
+            let placed = orders::last_placed(tx)?;
+            if placed < sent {
+                orders::give_out(tx, placed, sent)?;
+            }
+            Ok(placed < sent)
+        })
+    }
+
+    pub(super) fn relay(&self, context: &Context) -> Result<()> {
+        let store = &context.store;
         let (mut output, cursor) =
             topics::resume_writer(context, &format!("weir-outbox-{}", store.installation()?), Load::Own)?;
         let mut sent = OrderId(cursor.map_or(0, |cursor: Cursor| cursor.last_order_id));
-        let placed = store.read(orders::last_placed)?;
-        if sent > placed {
-            let cause = format!(
-                "Kafka has orders up to {} and the database ends at {}, as after a restore from a backup. New orders \
-                 would repeat those ids",
-                sent.0, placed.0
-            );
-            return Err(Halt(cause).into());
+        self.sent.send_replace(sent);
+        while sent > store.read(orders::last_placed)? {
+            if self.outlet.send_replace(Outlet::Outdated) != Outlet::Outdated {
+                tracing::error!("the outbox has stopped: {OUTDATED}");
+            }
+            if context.stopping() {
+                return Ok(());
+            }
+            output.writer.idle();
+            context.sleep(LOOK_EVERY);
         }
         if !topics::claim(context, &SPEC, Adopt::Never)? {
             self.outlet.send_replace(Outlet::Foreign);
             return Ok(());
         }
         self.outlet.send_if_modified(|outlet| {
-            let opening = *outlet == Outlet::Unknown;
+            let opening = matches!(outlet, Outlet::Unknown | Outlet::Outdated);
             if opening {
                 *outlet = Outlet::Filling;
             }
@@ -61,11 +81,14 @@ impl Orders {
         let mut seen = Commits::default();
         while !context.stopping() {
             self.sent.send_replace(sent);
-            let due = store.read(|tx| orders::placed_after(tx, sent, BATCH_MAX))?;
+            let due = store.read(|tx| {
+                ensure!(orders::last_placed(tx)? >= sent, "the database has gone back to an earlier state");
+                orders::placed_after(tx, sent, BATCH_MAX)
+            })?;
             let Some(last) = due.last() else {
                 self.troubles.outbox.clear();
                 output.writer.idle();
-                store.await_commit(&mut seen, Duration::from_millis(250));
+                store.await_commit(&mut seen, LOOK_EVERY);
                 continue;
             };
             for order in &due {

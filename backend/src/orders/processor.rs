@@ -1,6 +1,5 @@
 //! Records each order from the topic in `processed_order`. Replays feed the same code.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -13,7 +12,7 @@ use crate::source::{Cursor, Session};
 use crate::store::orders::{self, Delivery};
 
 use crate::store::{Tx, sources};
-use crate::work::Pace;
+use crate::work::{Context, Pace};
 
 pub const BATCH_MAX: usize = 4096;
 const WAIT: Duration = Duration::from_millis(100);
@@ -57,15 +56,15 @@ impl Intake {
 }
 
 impl Orders {
-    pub(super) fn process(&self, session: &mut Session<'_>) -> Result<()> {
+    pub(super) fn process(&self, context: &Context, session: &mut Session<'_>) -> Result<()> {
         let mut cursor = Cursor::new(&session.lanes);
         let mut pace = Pace::new(Instant::now());
         // Waiting for the rate happens in short pauses within this loop, which is also what keeps up the membership.
         while session.goes_on()? {
-            let Throttle { running, rate } = *self.processor.lock();
+            let Throttle { running, rate } = context.store.read(orders::controls)?.processor;
             let allowed = pace.allowance(rate, Instant::now(), BATCH_MAX);
             if !running || allowed == 0 {
-                self.context.sleep(GATHER);
+                context.sleep(GATHER);
                 continue;
             }
             let (mut intake, mut events) = (Intake::default(), 0);
@@ -85,17 +84,18 @@ impl Orders {
             }
 
             let advances = cursor.take();
-            let lost = self.context.store.write(|tx| {
+            context.store.write(|tx| {
                 sources::advance(tx, &self.source.group, &advances, Time::now())?;
-                let lost = intake.lose(tx, self.losing.load(Relaxed))?;
+                let lost = intake.lose(tx, orders::controls(tx)?.losing)?;
+                if lost > 0 {
+                    orders::steer(tx, |controls| controls.losing -= lost)?;
+                }
                 intake.process(tx, &self.source.group)?;
-                orders::add_unreadable(tx, intake.unreadable)?;
-                Ok(lost)
+                orders::add_unreadable(tx, intake.unreadable)
             })?;
-            self.losing.fetch_sub(lost, Relaxed);
             session.saved(&advances);
             if events < allowed && session.reader.behind(cursor.positions()) < BATCH_MAX as u64 {
-                self.context.sleep(GATHER);
+                context.sleep(GATHER);
             }
         }
         Ok(())

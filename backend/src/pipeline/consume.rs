@@ -38,7 +38,7 @@ pub fn consume(
         let (outbox, outcomes) = sync_channel(1);
         spawn_scoped(scope, "save", move || {
             for mut deltas in inbox {
-                let saved = store.write(|tx| ledger.save(tx, &deltas, Time::now()));
+                let saved = store.write_beside(|tx| ledger.save(tx, &deltas, Time::now()));
                 let _ = outbox.send(saved.map(|()| std::mem::take(&mut deltas.advances)));
             }
         });

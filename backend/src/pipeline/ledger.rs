@@ -1,6 +1,6 @@
 //! A pipeline in the database: its registration, and the two writes that change it.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use weir_shared::pipeline::{Definition, Gap, GapKind};
 
 use super::fold::{Deltas, WindowDelta};
@@ -9,9 +9,9 @@ use super::start::Start;
 use crate::record::{Tally, Time};
 use crate::selection::{Selection, Span};
 use crate::source::{Share, Source};
-use crate::store::pipelines::{self, Counts, List, Progress, Registered};
-use crate::store::results::{self, Tables, WindowRow};
-use crate::store::{Tx, sources};
+use crate::store::pipelines::{self, Counts, List, Progress, Registered, Standing, Version};
+use crate::store::results::{Tables, WindowRow};
+use crate::store::{Redo, Tx, random_id, sources};
 use crate::work::Halt;
 
 pub struct Ledger {
@@ -30,13 +30,14 @@ pub enum Origin {
 }
 
 impl Ledger {
-    fn new(Registered { id, span, .. }: Registered, plan: Plan) -> Self {
+    fn new(tx: &Tx<'_>, Registered { id, span, .. }: Registered, plan: Plan) -> Self {
         let source = Source {
             group: format!("weir-{}-{id}", plan.name),
             topic: plan.topic.clone(),
             share: Share::Assigned,
+            pipeline: Some(id.clone()),
         };
-        Self { tables: Tables::new(&plan.layout), id, plan, source, span }
+        Self { tables: Tables::new(tx, &plan.layout), id, plan, source, span }
     }
 
     /// The pipeline that is stored under this plan's name, which must be this one.
@@ -50,13 +51,13 @@ impl Ledger {
             );
             return Err(Halt(cause).into());
         }
-        Ok(Some(Self::new(stored, plan.clone())))
+        Ok(Some(Self::new(tx, stored, plan.clone())))
     }
 
     /// The pipeline of this name, as it was defined.
     pub fn stored(tx: &Tx<'_>, name: &str) -> Result<Option<Self>> {
         pipelines::find(tx, name)?
-            .map(|stored| Plan::new(&stored.definition).map(|plan| Self::new(stored, plan)))
+            .map(|stored| Plan::new(&stored.definition).map(|plan| Self::new(tx, stored, plan)))
             .transpose()
     }
 
@@ -69,21 +70,20 @@ impl Ledger {
         start: Option<&Start>,
     ) -> Result<Self> {
         for table in plan.layout.tables() {
-            if results::table_exists(tx, table)? {
+            if tx.has_table(table)? {
                 return Err(
                     Halt(format!("the table {table} exists already; choose another under `names`")).into()
                 );
             }
         }
-        let (id, span) =
-            (format!("{:016x}", uuid::Uuid::new_v4().as_u64_pair().1), start.map(|start| start.span.clone()));
+        let (id, span) = (random_id(), start.map(|start| start.span.clone()));
         let registered = Registered { id, definition: definition.clone(), span: span.unwrap_or_default() };
         pipelines::insert(tx, &registered, origin == Origin::File)?;
-        let ledger = Self::new(registered, plan.clone());
-        ledger.tables.create(tx)?;
+        let ledger = Self::new(tx, registered, plan.clone());
         if let Some(Start { range, skipped, .. }) = start {
             sources::extend(tx, &ledger.source.group, &range.topic_id, range.starts(), skipped, Time::now())?;
         }
+        ledger.tables.create(tx)?;
         Ok(ledger)
     }
 
@@ -108,62 +108,74 @@ impl Ledger {
     /// Results, offsets and clocks share this one transaction. That is the whole of "exactly once".
     pub fn save(&self, tx: &Tx<'_>, deltas: &Deltas, now: Time) -> Result<()> {
         let progress = pipelines::next_version(tx, &self.id, deltas.counts)?;
+        ensure!(progress.standing == Standing::Active, Redo("the pipeline is not to run".into()));
         sources::advance(tx, &self.source.group, &deltas.advances, now)?;
         // A pruned window would come back with only these records, and be published a second time.
-        for (&start, delta) in deltas.windows.iter().filter(|(start, _)| progress.keeps(**start)) {
-            self.add(tx, &self.tables, start, delta, progress)?;
-            pipelines::count_given(tx, &self.id, start, delta.rows.values().map(|tally| tally.count).sum())?;
-            for &(partition, offset) in &delta.first_offsets {
-                pipelines::note_first_offset(tx, &self.id, start, partition, offset)?;
-            }
-        }
+        let windows = deltas.windows.range(progress.pruned_before.unwrap_or(Time(i64::MIN))..);
+        self.add(tx, &self.tables, windows.clone(), progress)?;
+        let given = windows
+            .clone()
+            .map(|(&start, delta)| (start, delta.rows.values().map(|tally| tally.count).sum()));
+        pipelines::count_given(tx, &self.id, given)?;
+        let firsts = windows.flat_map(|(&start, delta)| {
+            delta.first_offsets.iter().map(move |&(partition, offset)| (start, partition, offset))
+        });
+        pipelines::note_first_offsets(tx, &self.id, firsts)?;
         sources::close_gaps(tx, &self.source.group, &deltas.firsts)?;
         for (list, records) in [(List::Rejected, &deltas.rejects), (List::Late, &deltas.late)] {
             if !records.is_empty() {
-                pipelines::add_rejects(tx, &self.id, list, records.iter(), now)?;
+                pipelines::add_rejects(tx, &self.id, list, records, now)?;
             }
         }
         Ok(())
     }
 
-    /// Adds to one window, in the pipeline's own tables or in an audit's.
-    pub fn add(
+    /// Adds to windows, in the pipeline's own tables or in an audit's.
+    pub fn add<'a>(
         &self,
         tx: &Tx<'_>,
         tables: &Tables,
-        start: Time,
-        delta: &WindowDelta,
+        deltas: impl Iterator<Item = (&'a Time, &'a WindowDelta)> + Clone,
         progress: Progress,
     ) -> Result<()> {
-        let Progress { version, closed_through, .. } = progress;
-        let mut window = tables.totals.get(tx, start)?.unwrap_or_else(|| WindowRow {
-            start,
-            label: self.plan.windowing.label(start),
-            tally: Tally::default(),
-            keys: 0,
-            late: 0,
-            version,
-            closed: (Some(start) < closed_through).then_some(version),
-        });
-        if let Some(keyed) = &tables.keyed {
-            let mut rows: Vec<_> = delta.rows.iter().map(|(key, tally)| (key.as_str(), tally)).collect();
-            rows.sort_unstable_by_key(|(key, _)| *key);
-            // The distinct count is the number of rows, so nothing assumes that a key stays in one partition.
-            window.keys += keyed.add(tx, &window.label, window.keys > 0, rows.into_iter(), version)?;
+        let Progress { version, closed_through, published_before, .. } = progress;
+        let mut stored = tables.totals.look_up(tx, deltas.clone().map(|(&start, _)| start))?;
+        let (mut keyed, mut windows) =
+            (tables.keyed.as_ref().map(|keyed| keyed.writer(tx, version)), Vec::new());
+        for (&start, delta) in deltas {
+            let mut window = stored.remove(&start).unwrap_or_else(|| WindowRow {
+                start,
+                label: self.plan.windowing.label(start),
+                tally: Tally::default(),
+                keys: 0,
+                late: 0,
+                version,
+                closed: (Some(start) < closed_through).then_some(if Some(start) < published_before {
+                    Version::BEFORE_ALL
+                } else {
+                    version
+                }),
+            });
+            if let Some(keyed) = &mut keyed {
+                let mut rows: Vec<_> = delta.rows.iter().map(|(key, tally)| (key.as_str(), tally)).collect();
+                rows.sort_unstable_by_key(|(key, _)| *key);
+                // The distinct count is the number of rows, so nothing assumes that a key stays in one partition.
+                window.keys += keyed.add(&window.label, window.keys > 0, &rows)?;
+            }
+            delta.rows.values().for_each(|tally| window.tally.merge(tally, &self.plan.layout.aggregates));
+            windows.push(WindowRow { late: window.late + delta.late, version, ..window });
         }
-        delta.rows.values().for_each(|tally| window.tally.merge(tally, &self.plan.layout.aggregates));
-        window.late += delta.late;
-        window.version = version;
-        tables.totals.put(tx, &window)
+        keyed.map_or(Ok(()), |keyed| keyed.finish())?;
+        tables.totals.put(tx, &windows)
     }
 
     /// Closes every window that ends at or before `end`. None ever reopens.
     pub fn close(&self, tx: &Tx<'_>, end: Time) -> Result<()> {
-        let Progress { version, closed_through, .. } =
-            pipelines::next_version(tx, &self.id, Counts::default())?;
-        if Some(end) > closed_through {
+        let progress = pipelines::lock(tx, &self.id)?;
+        if Some(end) > progress.closed_through && progress.standing == Standing::Active {
+            let version = pipelines::next_version(tx, &self.id, Counts::default())?.version;
             pipelines::set_closed_through(tx, &self.id, end)?;
-            self.tables.totals.close(tx, end, version)?;
+            self.tables.totals.close(tx, end, version, version)?;
         }
         Ok(())
     }

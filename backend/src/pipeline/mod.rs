@@ -8,7 +8,9 @@
 
 pub mod audit;
 mod clock;
+mod closer;
 mod consume;
+mod duty;
 pub mod export;
 mod fold;
 mod hints;
@@ -18,7 +20,9 @@ mod oracle_tests;
 mod plan;
 mod preview;
 mod publish;
+mod publisher;
 mod query;
+mod recovery;
 mod registry;
 mod retention;
 mod run;
@@ -30,6 +34,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context as _, Result};
+use duty::{Duty, Publisher};
 use ledger::Ledger;
 use parking_lot::Mutex;
 pub use plan::Plan;
@@ -39,7 +44,7 @@ pub use registry::{Pipelines, Tables};
 use weir_shared::pipeline::{Definition, HeldBy, PipelineState, PipelineStatus};
 
 use crate::record::{Millis, Time};
-use crate::store::pipelines::{Counts, Progress};
+use crate::store::pipelines::{Counts, Progress, Standing};
 use crate::store::sources;
 use crate::work::{Context, Halt, Trouble};
 
@@ -47,15 +52,16 @@ const GAPS_SHOWN: usize = 50;
 
 pub struct Pipeline {
     pub plan: Plan,
-    /// It is in `weir.toml`, or is the order scenario's.
-    pub is_configured: bool,
+    /// It is in this instance's `weir.toml`, or is its order scenario's.
+    pub is_in_file: bool,
     definition: Definition,
     retain: Option<Millis>,
     context: Context,
     /// Set once the pipeline is known to the database.
     ledger: OnceLock<Ledger>,
     halted: OnceLock<Halt>,
-    paused: AtomicBool,
+    standing: Mutex<Standing>,
+    duty: Mutex<Duty>,
     troubles: Troubles,
     has_source: AtomicBool,
     has_result_topics: AtomicBool,
@@ -88,15 +94,16 @@ pub enum Lag {
 }
 
 impl Pipeline {
-    fn new(context: Context, definition: Definition, is_configured: bool) -> Result<Self> {
+    fn new(context: Context, definition: Definition, is_in_file: bool) -> Result<Self> {
         let plan = Plan::new(&definition).with_context(|| format!("pipeline {}", definition.name))?;
         Ok(Self {
             has_result_topics: plan.result_topics().is_empty().into(),
             has_source: false.into(),
-            paused: false.into(),
+            standing: Mutex::default(),
+            duty: Mutex::default(),
             retain: plan::retain(&definition)?,
             plan,
-            is_configured,
+            is_in_file,
             definition,
             context,
             ledger: OnceLock::new(),
@@ -111,35 +118,57 @@ impl Pipeline {
         self.ledger.get().map(|ledger| ledger.id.as_str())
     }
 
-    fn is_paused(&self) -> bool {
-        self.paused.load(Relaxed)
+    /// On any instance.
+    fn is_configured(&self) -> bool {
+        self.is_in_file || self.others().iter().any(|duty| duty.configured)
     }
 
-    fn set_paused(&self, paused: bool) {
-        self.paused.store(paused, Relaxed);
+    fn standing(&self) -> Standing {
+        *self.standing.lock()
     }
 
     fn state(&self) -> PipelineState {
-        if self.halted.get().is_some() {
-            PipelineState::Stopped
-        } else if self.is_paused() {
-            PipelineState::Paused
-        } else if self.has_source.load(Relaxed) && self.has_result_topics.load(Relaxed) {
-            PipelineState::Running
-        } else {
-            PipelineState::Starting
+        // For good, so that the pipeline is not starting again whenever another instance takes over.
+        self.has_result_topics.fetch_or(self.publisher() == Publisher::Ready, Relaxed);
+        match self.standing() {
+            _ if self.halted.get().is_some() => PipelineState::Stopped,
+            Standing::Outdated => PipelineState::Stopped,
+            Standing::Paused => PipelineState::Paused,
+            _ if self.has_source.load(Relaxed) && self.has_result_topics.load(Relaxed) => {
+                PipelineState::Running
+            }
+            Standing::Active => PipelineState::Starting,
         }
     }
 
+    fn own_problem(&self) -> Option<String> {
+        let Troubles { fold, publish, .. } = &self.troubles;
+        self.halted.get().map(Halt::to_string).or_else(|| match self.standing() {
+            Standing::Outdated => Some(recovery::OUTDATED.into()),
+            Standing::Paused => None,
+            Standing::Active => {
+                self.blockage().or_else(|| [fold, publish].into_iter().find_map(Trouble::lasting))
+            }
+        })
+    }
+
+    /// Why the topic is not being surveyed.
+    fn blockage(&self) -> Option<String> {
+        let Troubles { start, close, publish, .. } = &self.troubles;
+        start
+            .get()
+            .or_else(|| close.get())
+            .or_else(|| publish.get().filter(|_| !self.has_source.load(Relaxed)))
+    }
+
     fn problem(&self) -> Option<String> {
-        let Troubles { start, fold, close, publish } = &self.troubles;
-        let trouble = || {
-            start
-                .get()
-                .or_else(|| close.get())
-                .or_else(|| [fold, publish].into_iter().find_map(Trouble::lasting))
+        let elsewhere = || {
+            self.others()
+                .into_iter()
+                .find_map(|duty| duty.problem)
+                .filter(|_| self.standing() == Standing::Active)
         };
-        self.halted.get().map(Halt::to_string).or_else(|| trouble().filter(|_| !self.is_paused()))
+        self.own_problem().or_else(|| elsewhere().map(|problem| format!("on another instance: {problem}")))
     }
 
     /// Why the pipeline is not counting its topic, if it should be and is not.
@@ -155,12 +184,11 @@ impl Pipeline {
 
     pub fn status(&self, lag: Lag) -> Result<PipelineStatus> {
         let (ledger, mut surveyed) = (self.ledger.get(), self.surveyed.lock().clone());
-        if self.is_paused() {
+        if self.standing() != Standing::Active {
             (surveyed.lag, surveyed.held_by) = (None, None);
         }
         // If the last survey failed, another would only make the caller wait for its time-out.
-        let is_failing =
-            [&self.troubles.start, &self.troubles.close].iter().any(|trouble| trouble.get().is_some());
+        let is_failing = self.blockage().is_some();
         if let (Lag::Measured, Some(ledger), false) = (lag, ledger, is_failing || self.halted.get().is_some())
         {
             surveyed.lag = ledger.source.survey(&self.context).ok().map(|survey| survey.lag());
@@ -177,7 +205,7 @@ impl Pipeline {
             name: self.plan.name.clone(),
             topic: self.plan.topic.clone(),
             state: self.state(),
-            configured: self.is_configured,
+            configured: self.is_configured(),
             problem: self.problem(),
             hints: surveyed.hints,
             lag: surveyed.lag,

@@ -1,11 +1,13 @@
-//! The fold, the clocks, the save and the publishing together, on a real database, against one naive pass.
+//! The fold, the clocks, the save and the publishing together, on each kind of database, against one naive pass.
 //!
 //! A schedule interleaves the partitions in any order, and crashes at any point.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::*;
+use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
+use weir_harness::{Database, Engine};
 use weir_shared::pipeline::Definition;
 
 use super::clock::Clocks;
@@ -13,13 +15,15 @@ use super::fold::{Deltas, Fold};
 use super::ledger::{Ledger, Origin};
 use super::publish::{Checkpoint, publish};
 use super::retention::Retention;
-use super::{Plan, Query, RowCursor};
+use super::{Plan, Query, RowCursor, recovery};
+use crate::kafka::{Offsets, TopicId};
 use crate::record::{Millis, Offset, Partition, Record, Time};
-use crate::store::{Store, sources};
+use crate::store::{Redo, Store, Tx, pipelines, sources};
 
 const PARTITIONS: usize = 3;
 /// In epoch seconds. Events are a few minutes after it, and the wall clock a day.
 const ORIGIN: i64 = 1_568_073_600;
+const BEGINNING: Time = Time(ORIGIN * 1000 + Millis::DAY.0);
 const FAR_FUTURE: i64 = 4_000_000_000 - ORIGIN;
 
 /// `None` is a record that cannot be counted.
@@ -65,15 +69,15 @@ fn topic() -> impl Strategy<Value = [Vec<Event>; PARTITIONS]> {
 
 fn schedule() -> impl Strategy<Value = Vec<Step>> {
     let step = prop_oneof![
-            8 => (0..PARTITIONS, 1..6usize).prop_map(|(partition, records)| Step::Read { partition, records }),
-            4 => Just(Step::Save),
-            1 => any::<bool>().prop_map(|zombie| Step::Crash { zombie }),
-            1 => Just(Step::ZombieSave),
-            3 => Just(Step::Close),
-    3 => Just(Step::Prune),
-            3 => (1..10u64, any::<bool>()).prop_map(|(rows_max, commits)| Step::Publish { rows_max, commits }),
-            1 => (1..90i64).prop_map(|seconds| Step::Wait { seconds }),
-        ];
+        8 => (0..PARTITIONS, 1..6usize).prop_map(|(partition, records)| Step::Read { partition, records }),
+        4 => Just(Step::Save),
+        1 => any::<bool>().prop_map(|zombie| Step::Crash { zombie }),
+        1 => Just(Step::ZombieSave),
+        3 => Just(Step::Close),
+        3 => Just(Step::Prune),
+        3 => (1..10u64, any::<bool>()).prop_map(|(rows_max, commits)| Step::Publish { rows_max, commits }),
+        1 => (1..90i64).prop_map(|seconds| Step::Wait { seconds }),
+    ];
     prop::collection::vec(step, 0..120)
 }
 
@@ -90,7 +94,34 @@ struct World<'a> {
     published: Vec<(String, String, Value)>,
 }
 
-impl World<'_> {
+impl<'a> World<'a> {
+    fn after(
+        store: &'a Store,
+        ledger: &'a Ledger,
+        topic: &'a [Vec<Event>; PARTITIONS],
+        steps: &[Step],
+    ) -> Self {
+        let fold =
+            Fold::new(&ledger.plan, &store.read(|tx| sources::lanes(tx, &ledger.source.group)).unwrap());
+        let (checkpoint, published) = Default::default();
+        let mut world = Self {
+            store,
+            ledger,
+            topic,
+            fold,
+            zombie: None,
+            now: BEGINNING,
+            checkpoint,
+            retain: None,
+            published,
+        };
+        steps.iter().for_each(|step| world.step(step));
+        world
+    }
+
+    fn ends(&self) -> Offsets {
+        (0..).map(Partition).zip(self.topic.iter().map(|events| Offset(events.len() as i64))).collect()
+    }
     fn step(&mut self, step: &Step) {
         let (store, ledger, now) = (self.store, self.ledger, self.now);
         let lanes = || store.read(|tx| sources::lanes(tx, &ledger.source.group)).unwrap();
@@ -110,7 +141,8 @@ impl World<'_> {
             }
             Step::Save => {
                 let deltas = self.fold.take();
-                if store.write(|tx| ledger.save(tx, &deltas, now)).is_err() {
+                if let Err(error) = store.write_beside(|tx| ledger.save(tx, &deltas, now)) {
+                    assert!(error.is::<Redo>(), "{error:#}");
                     self.step(&Step::Crash { zombie: false });
                 }
             }
@@ -123,16 +155,13 @@ impl World<'_> {
                 self.zombie.iter().for_each(|deltas| _ = store.write(|tx| ledger.save(tx, deltas, now)))
             }
             Step::Close => {
-                let ends = (0..)
-                    .map(Partition)
-                    .zip(self.topic.iter().map(|events| Offset(events.len() as i64)))
-                    .collect();
-                if let Some(end) = (Clocks { lanes: lanes(), ends, watched: Time::MIN..now })
+                if let Some(end) = (Clocks { lanes: lanes(), ends: self.ends(), watched: Time::MIN..now })
                     .closable_through(&ledger.plan.windowing)
                 {
                     store.write(|tx| ledger.close(tx, end)).unwrap();
                 }
             }
+            Step::Publish { .. } if !recovery::try_finish(store, ledger).unwrap() => {}
             Step::Publish { rows_max, commits } => {
                 let mut sent = Vec::new();
                 let send = |topic: &str, key: &str, value: &str| {
@@ -225,40 +254,71 @@ fn measures(amounts: &[i64]) -> BTreeMap<String, String> {
     measures.into_iter().map(|(name, value)| (name.into(), value)).collect()
 }
 
-fn check(topic: &[Vec<Event>; PARTITIONS], schedule: &[Step], drop_late: bool, retain: Option<Millis>) {
+#[derive(Default)]
+struct Case<'a> {
+    drop_late: bool,
+    retain: Option<Millis>,
+    /// Before the schedule: these steps, and then the database goes back to how it was after that many of them.
+    restore: Option<(&'a [Step], usize)>,
+}
+
+/// In place of the one that the last case has left.
+fn new_pipeline(store: &Store, drop_late: bool) -> Ledger {
     let definition = json!({
         "name": "p", "topic": "t", "time": "t", "key": "k", "emit": "close", "late": if drop_late { "drop" } else { "correct" },
         "measures": { "sum": "sum(v)", "low": "min(v)", "high": "max(v)", "mean": "avg(v)" },
     });
     let definition: Definition = serde_json::from_value(definition).unwrap();
-    let (plan, now) = (Plan::new(&definition).unwrap(), Time(ORIGIN * 1000) + Millis::DAY);
-    let (store, _folder) = &Store::scratch();
-    let ledger = &store.write(|tx| Ledger::create(tx, &definition, &plan, Origin::File, None)).unwrap();
-    let starts = (0..PARTITIONS as i32).map(|partition| (Partition(partition), Offset(0)));
-    let group = &ledger.source.group;
-    store
-        .write(|tx| {
-            sources::extend(tx, group, &crate::kafka::TopicId("id".into()), starts, &BTreeMap::new(), now)
-        })
-        .unwrap();
-    let fold = Fold::new(&plan, &store.read(|tx| sources::lanes(tx, group)).unwrap());
-    let mut world = World {
-        store,
-        ledger,
-        topic,
-        fold,
-        zombie: None,
-        now,
-        checkpoint: Checkpoint::default(),
-        retain,
-        published: Vec::new(),
+    let create = |tx: &Tx<'_>| {
+        if let Some(old) = Ledger::stored(tx, "p")? {
+            pipelines::delete(tx, &old.id, &old.source.group).and_then(|()| old.tables.drop(tx))?;
+        }
+        let ledger = Ledger::create(tx, &definition, &Plan::new(&definition)?, Origin::File, None)?;
+        let starts = (0..PARTITIONS as i32).map(|partition| (Partition(partition), Offset(0)));
+        sources::extend(
+            tx,
+            &ledger.source.group,
+            &TopicId("id".into()),
+            starts,
+            &BTreeMap::new(),
+            BEGINNING,
+        )?;
+        Ok(ledger)
     };
+    store.write(create).unwrap()
+}
+
+fn check(
+    store: &Store,
+    topic: &[Vec<Event>; PARTITIONS],
+    schedule: &[Step],
+    Case { drop_late, retain, restore }: Case<'_>,
+) {
+    let (before, backed_up) = restore.unwrap_or_default();
+    let lost = restore.map(|_| {
+        let ledger = new_pipeline(store, drop_late);
+        let World { now, checkpoint, published, .. } = World::after(store, &ledger, topic, before);
+        (now, checkpoint, published)
+    });
+    // The same steps make the same database.
+    let ledger = &new_pipeline(store, drop_late);
+    let (plan, mut world) =
+        (&ledger.plan, World { retain, ..World::after(store, ledger, topic, &before[..backed_up]) });
+    if let Some(lost) = lost {
+        (world.now, world.checkpoint, world.published) = lost;
+        world.step(&Step::Crash { zombie: false });
+        if world.checkpoint.reach() > store.read(|tx| ledger.progress(tx)).unwrap().version {
+            store.write(|tx| recovery::begin(tx, ledger, world.checkpoint, &world.ends())).unwrap();
+        }
+    }
 
     let read_the_rest = (0..PARTITIONS).map(|partition| Step::Read { partition, records: usize::MAX });
     let settle = [
         Step::Save,
         Step::Wait { seconds: 70 },
         Step::Close,
+        // The first may only finish a round of corrections.
+        Step::Publish { rows_max: u64::MAX, commits: true },
         Step::Publish { rows_max: u64::MAX, commits: true },
         Step::Prune,
     ];
@@ -321,7 +381,7 @@ fn check(topic: &[Vec<Event>; PARTITIONS], schedule: &[Step], drop_late: bool, r
         assert_eq!(window.late, if drop_late { 0 } else { oracle.late[start] });
         // All close in the end, but for the one in the future; and only a late record comes after the closing.
         assert_eq!(window.closed, *start < ORIGIN + FAR_FUTURE - 60);
-        assert!(!window.corrected || window.late > 0, "{window:?} closed early");
+        assert!(!window.corrected || window.late > 0 || restore.is_some(), "{window:?} closed early");
     }
     assert_eq!((counts.late, counts.rejected), (oracle.late.values().sum(), oracle.rejected));
     assert_eq!(counts.records, counted);
@@ -337,10 +397,18 @@ fn check(topic: &[Vec<Event>; PARTITIONS], schedule: &[Step], drop_late: bool, r
             "p_keyed" => {
                 assert!(!announced.contains(label) && !latest.contains_key(key), "{key} was published twice")
             }
-            _ => assert!(announced.contains(label), "{label} was corrected before it was published"),
+            _ => assert!(
+                announced.contains(label) || restore.is_some(),
+                "{label} was corrected before it was published"
+            ),
         }
         if progress.keeps(Time::parse_in(label.as_bytes(), &plan.windowing.zone).unwrap()) {
-            latest.insert(key.clone(), (value["count"].as_u64().unwrap(), value["sum"].to_string()));
+            let count = value["count"].as_u64().unwrap();
+            let earlier = latest.insert(key.clone(), (count, value["sum"].to_string()));
+            assert!(
+                earlier.is_none_or(|(earlier, _)| earlier <= count),
+                "{key} was sent with a partial value"
+            );
         }
     }
     let mut expected = BTreeMap::new();
@@ -360,23 +428,51 @@ fn check(topic: &[Vec<Event>; PARTITIONS], schedule: &[Step], drop_late: bool, r
     assert_eq!(latest, expected);
 }
 
-proptest! {
-    #![proptest_config(crate::record::seeded(250))]
+/// The logic is the same on all, so the servers get fewer cases.
+fn for_any<S: Strategy>(
+    database: &Database,
+    more: S,
+    test: impl Fn([Vec<Event>; PARTITIONS], &[Step], S::Value),
+) {
+    let mut runner =
+        TestRunner::new(crate::record::seeded(if database.engine == Engine::Sqlite { 200 } else { 20 }));
+    let outcome = runner.run(&(topic(), schedule(), more), |(topic, schedule, more)| {
+        test(topic, &schedule, more);
+        Ok(())
+    });
+    outcome.unwrap();
+}
 
-    #[test]
-    fn any_interleaving_and_any_crash_gives_the_recount(topic in topic(), schedule in schedule(), drop_late: bool) {
-        check(&topic, &schedule, drop_late, None);
-    }
+fn any_interleaving_and_any_crash_gives_the_recount(store: &Store, database: &Database) {
+    for_any(database, any::<bool>(), |topic, schedule, drop_late| {
+        check(store, &topic, schedule, Case { drop_late, ..Case::default() })
+    });
+}
 
-    #[test]
-    fn pruning_leaves_the_recount_of_the_newer_windows(topic in topic(), schedule in schedule(), seconds in 0..150i64) {
-        check(&topic, &schedule, false, Some(Millis::seconds(seconds)));
-    }
+fn pruning_leaves_the_recount_of_the_newer_windows(store: &Store, database: &Database) {
+    for_any(database, 0..150i64, |topic, schedule, seconds| {
+        check(store, &topic, schedule, Case { retain: Some(Millis::seconds(seconds)), ..Case::default() })
+    });
+}
 
-    #[test]
-    fn records_in_order_are_never_late_however_skewed_the_reading(mut topic in topic(), schedule in schedule()) {
+fn records_in_order_are_never_late_however_skewed_the_reading(store: &Store, database: &Database) {
+    for_any(database, Just(()), |mut topic, schedule, ()| {
         topic.iter_mut().for_each(|events| events.sort_by_key(|event| event.map(|sale| sale.second)));
         // With `drop`, any record that was wrongly taken for late would be missing from the tables.
-        check(&topic, &schedule, true, None);
-    }
+        check(store, &topic, schedule, Case { drop_late: true, ..Case::default() });
+    });
 }
+
+fn a_restored_database_publishes_no_window_twice(store: &Store, database: &Database) {
+    for_any(database, (schedule(), any::<prop::sample::Index>()), |topic, after, (before, backed_up)| {
+        let restore = Some((&before[..], backed_up.index(before.len() + 1)));
+        check(store, &topic, after, Case { restore, ..Case::default() });
+    });
+}
+
+crate::store::tests::on_each_database!(
+    a_restored_database_publishes_no_window_twice,
+    any_interleaving_and_any_crash_gives_the_recount,
+    pruning_leaves_the_recount_of_the_newer_windows,
+    records_in_order_are_never_late_however_skewed_the_reading,
+);

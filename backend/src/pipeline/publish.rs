@@ -1,9 +1,9 @@
 //! Which records the result topics are owed, worked out from one snapshot of the database.
 
+use std::cell::Cell;
 use std::fmt::Write;
-use std::ops::ControlFlow;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::ledger::Ledger;
@@ -23,9 +23,33 @@ pub struct Checkpoint {
     pub version: Version,
     last_closed: Version,
     last_start: i64,
+    /// The latest start of all.
+    newest_start: Option<i64>,
+    /// When the corrections did not fit into one transaction.
+    midway: Option<Midway>,
+}
+
+/// Windows that start before `until` have their corrections up to `version`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Midway {
+    version: Version,
+    until: i64,
 }
 
 impl Checkpoint {
+    /// The newest version that Kafka has anything of.
+    pub fn reach(self) -> Version {
+        self.midway.map_or(self.version, |midway| midway.version)
+    }
+
+    pub fn is_midway(self) -> bool {
+        self.midway.is_some()
+    }
+
+    /// The start of the latest window, if any have been published that closed after `version`.
+    pub fn newest_closed_after(self, version: Version) -> Option<Time> {
+        self.newest_start.filter(|_| self.last_closed > version).map(Time)
+    }
     /// Whether the window has been published as it now is.
     pub fn covers(self, start: Time, window: &StoredWindow) -> bool {
         window.version <= self.version
@@ -49,7 +73,13 @@ pub fn publish(
 ) -> Result<Option<Checkpoint>> {
     let (totals, layout) = (&ledger.tables.totals, &ledger.plan.layout);
     let published = (checkpoint.last_closed, Time(checkpoint.last_start));
-    let mut next = Checkpoint { version: ledger.progress(tx)?.version, ..checkpoint };
+    let now = ledger.progress(tx)?.version;
+    ensure!(now >= checkpoint.reach(), "the database has gone back to an earlier state");
+    let Midway { version, until } = checkpoint.midway.unwrap_or(Midway { version: now, until: i64::MIN });
+    let mut next = Checkpoint { version, midway: None, ..checkpoint };
+    let rows = Cell::new(0);
+    let mut send =
+        |topic: &str, key: &str, value: &str| send(topic, key, value).map(|()| rows.update(|rows| rows + 1));
     let mut json = Json {
         layout,
         marks: matches!(ledger.plan.emit, Emit::Every(_)),
@@ -58,7 +88,11 @@ pub fn publish(
     };
     let corrections = ledger.plan.corrections_topic();
     // Before all else, so that a row which has come back since is sent last as it is now.
-    let removals = pipelines::removals(tx, &ledger.id, checkpoint.version)?;
+    let removals = if checkpoint.is_midway() {
+        Vec::new()
+    } else {
+        pipelines::removals(tx, &ledger.id, checkpoint.version)?
+    };
     for (start, key) in &removals {
         let subject = key.as_deref().map_or(Subject::Totals { keys: 0 }, Subject::Key);
         json.write(&ledger.plan.windowing.label(*start), subject, &Tally::default(), true)?;
@@ -67,9 +101,9 @@ pub fn publish(
     // Keyed rows go first, so that a reader who sees a window's total has been sent all of it.
     let mut send_window = |window: &WindowRow, since: Version, totals_topic: &str, keyed_topic: &str| {
         if let Some(keyed) = &ledger.tables.keyed {
-            keyed.scan(tx, &window.label, "", since, |key, tally| {
+            keyed.scan(tx, &window.label, "", since, usize::MAX, |key, tally| {
                 json.write(&window.label, Subject::Key(key), tally, window.closed.is_some())?;
-                send(keyed_topic, &json.key, &json.value).map(ControlFlow::Continue)
+                send(keyed_topic, &json.key, &json.value)
             })?;
         }
         json.write(
@@ -81,30 +115,34 @@ pub fn publish(
         send(totals_topic, &json.key, &json.value)
     };
 
-    let corrected = totals.corrected(tx, published, checkpoint.version)?;
-    for window in &corrected {
+    let corrected = totals.corrected(tx, published, checkpoint.version, Time(until), WINDOWS_PER_STEP + 1)?;
+    for (window, done) in corrected.iter().zip(0..) {
+        if done == WINDOWS_PER_STEP || done > 0 && rows.get() >= rows_max {
+            return Ok(Some(Checkpoint {
+                midway: Some(Midway { version, until: window.start.0 }),
+                ..checkpoint
+            }));
+        }
         send_window(window, checkpoint.version, &corrections, &corrections)?;
     }
-    let mut rows = 0;
+    if checkpoint.is_midway() {
+        return Ok(Some(next));
+    }
     for window in totals.closed_after(tx, published, WINDOWS_PER_STEP)? {
         send_window(&window, Version(0), &layout.totals, &layout.keyed)?;
         (next.last_closed, next.last_start) = (window.closed.expect("selected as closed"), window.start.0);
-        rows += window.keys + 1;
-        if rows >= rows_max {
+        next.newest_start = next.newest_start.max(Some(window.start.0));
+        if rows.get() >= rows_max {
             break;
         }
     }
     if let Some(since) = running {
         // The newest first, for in a backlog there may be more than one transaction can take.
-        for window in totals.open(tx, since, WINDOWS_PER_STEP)? {
-            if rows >= rows_max {
-                break;
-            }
-            send_window(&window, since, &layout.totals, &layout.keyed)?;
-            rows += window.keys + 1;
+        for window in totals.open(tx, since, WINDOWS_PER_STEP)?.iter().take_while(|_| rows.get() < rows_max) {
+            send_window(window, since, &layout.totals, &layout.keyed)?;
         }
     }
-    Ok((rows > 0 || !corrected.is_empty() || !removals.is_empty()).then_some(next))
+    Ok((rows.get() > 0).then_some(next))
 }
 
 enum Subject<'a> {
@@ -160,10 +198,14 @@ mod tests {
 
     #[test]
     fn a_checkpoint_of_format_1_is_read() {
-        let stored = serde_json::from_str::<Checkpoint>(r#"{"version":9,"lastClosed":7,"lastStart":60000}"#);
-        assert_eq!(
-            stored.unwrap(),
-            Checkpoint { version: Version(9), last_closed: Version(7), last_start: 60_000 }
-        );
+        let stored = r#"{"version":9,"lastClosed":7,"lastStart":60000,"newestStart":120000,"midway":{"version":11,"until":0}}"#;
+        let expected = Checkpoint {
+            version: Version(9),
+            last_closed: Version(7),
+            last_start: 60_000,
+            newest_start: Some(120_000),
+            midway: Some(Midway { version: Version(11), until: 0 }),
+        };
+        assert_eq!(serde_json::from_str::<Checkpoint>(stored).unwrap(), expected);
     }
 }

@@ -1,6 +1,7 @@
 //! Reading a pipeline's results, open windows included.
 
-use std::ops::{ControlFlow, Range};
+use std::collections::HashMap;
+use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use compact_str::CompactString;
@@ -118,10 +119,10 @@ impl Query<'_> {
         for window in windows {
             let from = if window.start == cursor.starts.start { cursor.key.as_str() } else { "" };
             let start = window.start.timestamp();
-            keyed.scan(self.tx, &window.label, from, Version(0), |key, tally| {
+            keyed.scan(self.tx, &window.label, from, Version(0), most + 1 - rows.len(), |key, tally| {
                 if rows.len() == most {
                     next = Some(RowCursor { starts: window.start..cursor.starts.end, key: key.into() });
-                    return Ok(ControlFlow::Break(()));
+                    return Ok(());
                 }
                 rows.push(Row {
                     start,
@@ -129,7 +130,7 @@ impl Query<'_> {
                     count: tally.count,
                     measures: measures(&self.ledger.plan, tally),
                 });
-                Ok(ControlFlow::Continue(()))
+                Ok(())
             })?;
             if next.is_some() {
                 break;
@@ -177,17 +178,20 @@ impl Query<'_> {
 
     fn key_tallies(&self, keys: &[CompactString], starts: Range<Time>) -> Result<Vec<Tally>> {
         let mut tallies = vec![Tally::default(); keys.len()];
+        let places: HashMap<_, _> = keys.iter().map(CompactString::as_str).zip(0..).collect();
         let mut rest = Some(starts);
         while let Some((starts, keyed)) = rest.take().zip(self.ledger.tables.keyed.as_ref()) {
             let windows;
             (windows, rest) = self.window_page(starts)?;
-            for window in &windows {
-                for (key, total) in keys.iter().zip(&mut tallies) {
-                    if let Some(tally) = keyed.get(self.tx, &window.label, key)? {
-                        total.merge(&tally, &self.ledger.plan.layout.aggregates);
-                    }
-                }
-            }
+            let rows = windows
+                .iter()
+                .flat_map(|window| keys.iter().map(|key| (window.label.as_str(), key.as_str())));
+            keyed.look_up(self.tx, rows, |key, tally| {
+                places
+                    .get(key)
+                    .into_iter()
+                    .for_each(|&at: &usize| tallies[at].merge(&tally, &self.ledger.plan.layout.aggregates));
+            })?;
         }
         Ok(tallies)
     }

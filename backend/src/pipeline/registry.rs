@@ -8,15 +8,16 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 use tokio_util::sync::CancellationToken;
-use weir_shared::pipeline::{Definition, PipelineStatus};
+use weir_shared::pipeline::{Definition, PipelineState, PipelineStatus};
 
 use super::ledger::{Ledger, Origin};
 use super::start::Start;
 use super::{Lag, Pipeline, Plan};
 use crate::refusal::Refusal;
-use crate::store::{pipelines, topics};
+use crate::store::pipelines::{self, Listed, Standing};
+use crate::store::{Tx, topics};
 use crate::work::{Context, Halt, Trouble, spawn};
 
 /// Each has threads and Kafka clients of its own.
@@ -28,7 +29,7 @@ const STOP_WITHIN: Duration = Duration::from_secs(5);
 pub struct Pipelines {
     context: Context,
     all: RwLock<BTreeMap<String, Arc<Pipeline>>>,
-    /// By name. Whoever changes the list holds this.
+    /// By name.
     runs: Mutex<BTreeMap<String, Run>>,
 }
 
@@ -65,7 +66,7 @@ impl Pipelines {
         let pipelines = Self { context, all: all.into(), runs: Mutex::default() };
         pipelines.load()?;
         // One that is later taken out of the file must not go back to a `retain` that it once had.
-        for pipeline in pipelines.all().iter().filter(|pipeline| pipeline.is_configured) {
+        for pipeline in pipelines.all().iter().filter(|pipeline| pipeline.is_in_file) {
             let store = &pipelines.context.store;
             if let Some(id) = pipeline.id()
                 && let Some(stored) = store.read(|tx| pipelines::find(tx, &pipeline.plan.name))?
@@ -82,26 +83,43 @@ impl Pipelines {
         self.all.read().values().cloned().collect()
     }
 
-    pub fn find(&self, name: &str) -> Result<Arc<Pipeline>, Refusal> {
-        self.all
-            .read()
-            .get(name)
-            .cloned()
-            .ok_or_else(|| Refusal::NotFound(format!("there is no pipeline {name}")))
+    /// The same, with what other instances have just done.
+    pub fn current(&self) -> Result<Vec<Arc<Pipeline>>> {
+        if self.context.store.is_shared() {
+            drop(self.lock()?);
+        }
+        Ok(self.all())
+    }
+
+    pub fn find(&self, name: &str) -> Result<Arc<Pipeline>> {
+        self.known(name).or_else(|_| self.current().and_then(|_| self.known(name)))
+    }
+
+    /// Without asking the database.
+    pub fn known(&self, name: &str) -> Result<Arc<Pipeline>> {
+        let found = self.all.read().get(name).cloned();
+        Ok(found.ok_or_else(|| Refusal::NotFound(format!("there is no pipeline {name}")))?)
+    }
+
+    /// Whoever changes the list holds this.
+    fn lock(&self) -> Result<MutexGuard<'_, BTreeMap<String, Run>>> {
+        let mut runs = self.runs.lock();
+        self.follow(&mut runs)?;
+        Ok(runs)
     }
 
     pub fn create(&self, definition: Definition) -> Result<PipelineStatus> {
         let Context { kafka, store, .. } = &self.context;
         let plan = Plan::checked(&definition)?;
         let start = Start::resolve(&self.context, &plan)?;
-        let mut runs = self.runs.lock();
-        ensure!(
-            self.find(&plan.name).is_err(),
+        let mut runs = self.lock()?;
+        let taken = || {
             Refusal::State(format!(
                 "there is a pipeline {} already. A definition is fixed, so give this one another name",
                 plan.name
             ))
-        );
+        };
+        ensure!(self.known(&plan.name).is_err(), taken());
         ensure!(
             self.all.read().len() < PIPELINES_MAX,
             Refusal::State(format!("there are {PIPELINES_MAX} pipelines already"))
@@ -112,21 +130,23 @@ impl Pipelines {
                 format!("the topic {topic} exists already; choose another name, or others under `names`");
             ensure!(kafka.find_topic(&topic)?.is_none(), Refusal::State(cause));
         }
-        if let Err(error) =
-            store.write(|tx| Ledger::create(tx, &definition, &plan, Origin::Api, Some(&start)))
-        {
+        let created = store.write(|tx| {
+            ensure!(pipelines::find(tx, &plan.name)?.is_none(), taken());
+            Ledger::create(tx, &definition, &plan, Origin::Api, Some(&start))
+        });
+        if let Err(error) = created {
             bail!(error.downcast().map_or_else(|error| error, |Halt(cause)| Refusal::State(cause).into()));
         }
         self.follow(&mut runs)?;
-        self.find(&plan.name)?.status(Lag::Measured)
+        self.known(&plan.name)?.status(Lag::Measured)
     }
 
     /// Once a pause returns, the pipeline saves nothing more. A deletion waits until the answer is made.
     pub fn set_paused(&self, name: &str, paused: bool) -> Result<PipelineStatus> {
-        let mut runs = self.runs.lock();
-        let pipeline = self.find(name)?;
-        if let Some(halt) = pipeline.halted.get() {
-            bail!(Refusal::State(format!("the pipeline {name} has stopped: {halt}")));
+        let mut runs = self.lock()?;
+        let pipeline = self.known(name)?;
+        if let Some(cause) = pipeline.own_problem().filter(|_| pipeline.state() == PipelineState::Stopped) {
+            bail!(Refusal::State(format!("the pipeline {name} has stopped: {cause}")));
         }
         let id = &pipeline
             .ledger
@@ -134,7 +154,7 @@ impl Pipelines {
             .ok_or_else(|| Refusal::State(format!("the pipeline {name} has not started")))?
             .id;
         // One that has been taken out of weir.toml goes on as if it had been made here.
-        self.context.store.write(|tx| pipelines::steer(tx, id, paused, pipeline.is_configured))?;
+        self.context.store.write(|tx| pipelines::steer(tx, id, paused, pipeline.is_configured()))?;
         self.follow(&mut runs)?;
         runs.get(name).filter(|_| paused).into_iter().for_each(Run::end);
         pipeline.status(Lag::Measured)
@@ -142,10 +162,10 @@ impl Pipelines {
 
     /// Its result topics stay, and are no longer this installation's.
     pub fn delete(&self, name: &str, tables: Tables) -> Result<()> {
-        let mut runs = self.runs.lock();
-        let pipeline = self.find(name)?;
+        let mut runs = self.lock()?;
+        let pipeline = self.known(name)?;
         ensure!(
-            !pipeline.is_configured,
+            !pipeline.is_configured(),
             Refusal::State(format!(
                 "the pipeline {name} is configured, and would come back; take it out of weir.toml first"
             ))
@@ -161,7 +181,8 @@ impl Pipelines {
             Ok(Some(ledger.source.group))
         })?;
         self.all.write().remove(name);
-        // A group that cannot be deleted now expires with its offsets.
+        drop(runs);
+        // Other instances leave it within a second. A group that cannot be deleted now expires with its offsets.
         let started = Instant::now();
         while group.as_ref().is_some_and(|group| self.context.kafka.delete_group(group).is_err())
             && started.elapsed() < STOP_WITHIN
@@ -171,51 +192,83 @@ impl Pipelines {
         Ok(())
     }
 
+    /// Has the named pipeline, or else all, go on from a restored database. Returns those that needed it.
+    pub fn recover(&self, name: Option<&str>) -> Result<Vec<String>> {
+        let (mut runs, mut recovered) = (self.lock()?, Vec::new());
+        for pipeline in name.map_or_else(|| Ok(self.all()), |name| self.known(name).map(|one| vec![one]))? {
+            recovered.extend(pipeline.recover()?.then(|| pipeline.plan.name.clone()));
+        }
+        self.follow(&mut runs).map(|()| recovered)
+    }
+
     /// Keeps the threads in step with the database, until the stop.
     pub fn run(&self) {
         let trouble = Trouble::default();
         while let Ok(Some(())) =
-            self.context.persist("starting pipelines", &trouble, || self.follow(&mut self.runs.lock()))
+            self.context.persist("starting pipelines", &trouble, || self.lock().map(drop))
         {
             self.context.sleep(FOLLOW_EVERY);
         }
         std::mem::take(&mut *self.runs.lock()).into_values().for_each(|run| _ = run.thread.join());
     }
 
-    fn load(&self) -> Result<()> {
+    /// Returns the names of those that another instance has deleted.
+    fn load(&self) -> Result<Vec<String>> {
+        // Before the snapshot, which would lack one that a thread stores meanwhile.
+        let stored_before: Vec<_> =
+            self.all().into_iter().filter(|pipeline| pipeline.id().is_some()).collect();
         self.context.store.read(|tx| {
-            for listed in pipelines::list(tx)? {
-                let pipeline = match self.find(&listed.name) {
-                    Ok(pipeline) => pipeline,
-                    Err(_) => {
-                        let Some(stored) = pipelines::find(tx, &listed.name)? else { continue };
-                        let pipeline =
-                            Arc::new(Pipeline::new(self.context.clone(), stored.definition, false)?);
-                        self.all.write().entry(listed.name).or_insert(pipeline).clone()
-                    }
-                };
-                // Here and not when it starts, which a paused one does not.
-                if pipeline.ledger.get().is_none() && pipeline.halted.get().is_none() {
-                    match Ledger::find(tx, &pipeline.plan).map_err(anyhow::Error::downcast) {
-                        Ok(found) => found.into_iter().for_each(|ledger| _ = pipeline.ledger.set(ledger)),
-                        Err(Ok(halt)) => _ = pipeline.halted.set(halt),
-                        Err(Err(outage)) => return Err(outage),
-                    }
+            let (listed, mut deleted) = (pipelines::list(tx)?, Vec::new());
+            for gone in stored_before
+                .iter()
+                .filter(|pipeline| listed.iter().all(|one| pipeline.id() != Some(&one.id)))
+            {
+                let (name, mut all) = (gone.plan.name.clone(), self.all.write());
+                all.remove(&name);
+                if gone.is_in_file {
+                    all.insert(
+                        name.clone(),
+                        Pipeline::new(self.context.clone(), gone.definition.clone(), true)?.into(),
+                    );
                 }
-                pipeline.set_paused(listed.paused || listed.from_file && !pipeline.is_configured);
+                deleted.push(name);
             }
-            Ok(())
+            listed.into_iter().try_for_each(|listed| self.load_one(tx, listed)).map(|()| deleted)
         })
     }
 
+    fn load_one(&self, tx: &Tx<'_>, listed: Listed) -> Result<()> {
+        let pipeline = match self.known(&listed.name) {
+            Ok(pipeline) => pipeline,
+            Err(_) => {
+                let Some(stored) = pipelines::find(tx, &listed.name)? else { return Ok(()) };
+                Arc::new(Pipeline::new(self.context.clone(), stored.definition, false)?)
+            }
+        };
+        // Here and not when it starts, which a paused one does not.
+        if pipeline.ledger.get().is_none() && pipeline.halted.get().is_none() {
+            match Ledger::find(tx, &pipeline.plan).map_err(anyhow::Error::downcast) {
+                Ok(found) => found.into_iter().for_each(|ledger| _ = pipeline.ledger.set(ledger)),
+                Err(Ok(halt)) => _ = pipeline.halted.set(halt),
+                Err(Err(outage)) => return Err(outage),
+            }
+        }
+        *pipeline.standing.lock() = match listed.standing {
+            Standing::Active if listed.from_file && !pipeline.is_configured() => Standing::Paused,
+            standing => standing,
+        };
+        self.all.write().insert(listed.name, pipeline);
+        Ok(())
+    }
+
     fn follow(&self, runs: &mut BTreeMap<String, Run>) -> Result<()> {
-        self.load()?;
+        self.load()?.iter().filter_map(|deleted| runs.remove(deleted)).for_each(|run| run.stop.cancel());
         // One that has halted keeps its place, and is not started again.
         runs.retain(|_, run| !(run.stop.is_cancelled() && run.thread.is_finished()));
         for pipeline in self.all().into_iter().filter(|_| !self.context.stopping()) {
-            match runs.get(&pipeline.plan.name) {
-                Some(run) if pipeline.is_paused() => run.stop.cancel(),
-                None if !pipeline.is_paused() => {
+            match (runs.get(&pipeline.plan.name), pipeline.standing()) {
+                (Some(run), Standing::Paused | Standing::Outdated) => run.stop.cancel(),
+                (None, Standing::Active) => {
                     let (name, context) = (pipeline.plan.name.clone(), self.context.child());
                     let stop = context.stop.clone();
                     runs.insert(name, Run { stop, thread: spawn("fold", move || pipeline.run(&context)) });

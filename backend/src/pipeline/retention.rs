@@ -9,9 +9,9 @@ use crate::store::pipelines::{self, Counts};
 use crate::store::{Store, Tx};
 
 /// It stops after the window that brings it here, so that saves wait no more than a few hundredths of a second.
-const ROWS_PER_WRITE: usize = 50_000;
+const ROWS_PER_WRITE: u64 = 50_000;
 /// What a window costs apart from its keyed rows, in rows.
-const WINDOW_COST: usize = 20;
+const WINDOW_COST: u64 = 20;
 
 #[derive(Clone, Copy)]
 pub struct Retention {
@@ -36,7 +36,7 @@ impl Retention {
         if store.read(|tx| self.next_step(tx, ledger))?.is_none() {
             return Ok(());
         }
-        store.write(|tx| {
+        store.write_beside(|tx| {
             pipelines::next_version(tx, &ledger.id, Counts::default())?;
             let (windowing, mut rows) = (&ledger.plan.windowing, 0);
             while rows < ROWS_PER_WRITE
@@ -55,7 +55,10 @@ impl Retention {
                 pipelines::prune_before(tx, &ledger.id, boundary)?;
                 rows += WINDOW_COST;
             }
-            Ok(())
+            let (progress, published) =
+                (ledger.progress(tx)?, self.published.map(|checkpoint| checkpoint.version));
+            let before = progress.pruned_before.unwrap_or(Time::MIN);
+            pipelines::prune_removals(tx, &ledger.id, before, published.unwrap_or(progress.version))
         })
     }
 

@@ -147,6 +147,16 @@ impl Decimal {
         self
     }
 
+    /// How many are printed.
+    pub fn decimals(self) -> u8 {
+        self.scale
+    }
+
+    /// The same value with at least this many decimals.
+    pub fn padded(self, decimals: u8) -> Self {
+        Self { scale: self.scale.max(decimals.min(DECIMALS)), ..self }
+    }
+
     pub fn to_integer(self) -> Option<i64> {
         self.floor.try_into().ok().filter(|_| self.fraction == 0)
     }

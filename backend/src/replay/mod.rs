@@ -11,13 +11,13 @@ mod launch;
 mod plan;
 mod target;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
-use job::{Activity, Job};
+use job::{Activity, Job, Report};
 use launch::Draft;
 use parking_lot::Mutex;
 pub use target::AllowedTarget;
@@ -30,8 +30,8 @@ use crate::record::Time;
 use crate::refusal::Refusal;
 use crate::store::replays::progress::{self, Round};
 use crate::store::replays::{self, NewJob, audits};
-use crate::store::{Commits, Tx};
-use crate::work::{Context, Trouble, spawn_scoped};
+use crate::store::{Commits, Redo, Tx};
+use crate::work::{Context, Trouble, note, spawn_scoped};
 
 const QUEUED_MAX: u64 = 1000;
 /// How long a pause or a cancellation waits for the job's last counts.
@@ -50,7 +50,7 @@ pub struct Replays {
     context: Context,
     policy: Policy,
     /// The jobs that have a thread, by id.
-    active: Mutex<HashMap<String, Arc<Activity>>>,
+    active: Mutex<BTreeMap<String, Arc<Activity>>>,
     /// Held from the search for an earlier run until the job is stored, so that two alike cannot both pass.
     launching: Mutex<()>,
 }
@@ -78,15 +78,29 @@ impl Replays {
         }
         let draft = Draft::new(&self.context, &self.policy, request)?;
         let _turn = self.launching.lock();
+        loop {
+            match self.queue(&draft, idempotency_key) {
+                Err(error) if error.is::<Redo>() => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn queue(&self, draft: &Draft, idempotency_key: Option<&str>) -> Result<Launched> {
+        let newest = self.context.store.read(replays::last_number)?;
         if let Some(earlier) = self.launched_with(idempotency_key, &draft.request)? {
             return Ok(Launched::Already(earlier));
         }
-        if let Some(repeat) = launch::repeat_of_new(&self.context, &draft)? {
+        if let Some(repeat) = launch::repeat_of_new(&self.context, draft)? {
             bail!(repeat);
         }
         let id = &format!("weir-replay-{}", uuid::Uuid::new_v4());
-        let Draft { request, range, plan, .. } = &draft;
+        let Draft { request, range, plan, .. } = draft;
         self.change_state(id, |tx| {
+            ensure!(
+                replays::last_number(tx)? == newest,
+                Redo("another instance has launched one, which may be alike".into())
+            );
             ensure!(replays::count(tx, ReplayState::Queued)? < QUEUED_MAX, Refusal::QueueFull(QUEUED_MAX));
             let job = NewJob {
                 id,
@@ -223,6 +237,8 @@ impl Replays {
         }
         let (id, held_from) = (&job.replay_group_id, kafka.offsets(&kafka.topic(&job.topic)?, Edge::Start)?);
         self.change_state(id, |tx| {
+            let job = find(tx, id)?;
+            ensure!(job.status == ReplayState::Failed, not_in_state(&job, "retried"));
             retry.auth.iter().try_for_each(|auth| replays::set_credentials(tx, id, Some(auth)))?;
             progress::open_round(tx, id, &held_from)?;
             replays::set_state(tx, id, ReplayState::Queued, None, Time::now())
@@ -240,13 +256,25 @@ impl Replays {
     }
 
     fn with_activity(&self, mut replay: Replay) -> Replay {
-        if let Some(activity) = self.active.lock().get(&replay.replay_group_id) {
-            activity.describe(&mut replay);
-        }
+        let id = &replay.replay_group_id;
+        let here = self.active.lock().get(id).map(|activity| activity.report());
+        here.or_else(|| self.context.fleet.heard::<Report>(id).pop())
+            .into_iter()
+            .for_each(|report| report.describe(&mut replay));
         replay
     }
 
-    /// Gives a thread to every job that needs one, those of an earlier process too, until the stop.
+    /// The ids of the jobs that this instance has.
+    pub fn running_here(&self) -> Vec<String> {
+        self.active.lock().keys().cloned().collect()
+    }
+
+    /// For the other instances.
+    pub fn notes(&self) -> Vec<(String, serde_json::Value)> {
+        self.active.lock().iter().map(|(id, activity)| note(id.clone(), activity.report())).collect()
+    }
+
+    /// Gives a thread to every job that needs one, until the stop. A job goes to the first instance to take its lease.
     pub fn run(&self) {
         let Self { context, policy, .. } = self;
         let (trouble, mut seen) = (Trouble::default(), Commits::default());
@@ -255,20 +283,23 @@ impl Replays {
             context.store.write(|tx| replays::admit(tx, policy.running_max))
         });
         thread::scope(|scope| {
-            while let Ok(Some(busy)) =
-                context.persist("starting replays", &trouble, || context.store.read(replays::busy))
-            {
-                for id in busy {
-                    let mut active = self.active.lock();
-                    if active.contains_key(&id) {
+            let take_up = || {
+                for id in context.store.read(replays::busy)? {
+                    if self.active.lock().contains_key(&id) {
                         continue;
                     }
-                    let activity = active.entry(id.clone()).or_default().clone();
+                    let Some(context) = context.try_alone(&id)? else { continue };
+                    let activity = self.active.lock().entry(id.clone()).or_default().clone();
                     spawn_scoped(scope, "replay", move || {
-                        Job { context, policy, id: &id, activity: &activity }.run();
+                        Job { context: &context, policy, id: &id, activity: &activity }.run();
+                        // Before this instance can take the lease again.
+                        drop(context);
                         self.active.lock().remove(&id);
                     });
                 }
+                Ok(())
+            };
+            while let Ok(Some(())) = context.persist("starting replays", &trouble, take_up) {
                 context.sleep(Duration::from_millis(10));
                 context.store.await_commit(&mut seen, Duration::from_millis(250));
             }

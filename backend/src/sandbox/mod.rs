@@ -1,4 +1,4 @@
-//! A private, single-node Apache Kafka on loopback, for the demo and the tests.
+//! A private Apache Kafka on loopback, for the demo and the tests.
 
 mod jars;
 
@@ -40,8 +40,10 @@ exec "$@" 3<&-
 pub struct Sandbox {
     folder: PathBuf,
     class_path: PathBuf,
-    /// The broker's; the controller has the next one.
-    port: u16,
+    /// Its place among `ports`, which are those of all the cluster's brokers. Each one's controller has the next.
+    node: usize,
+    ports: Vec<u16>,
+    cluster_id: String,
     process: Option<Child>,
 }
 
@@ -53,24 +55,62 @@ impl Sandbox {
         // The same address as last time, if it is free, for the sake of other tools that were pointed at it.
         let port = fs::read_to_string(folder.join("port")).ok().and_then(|port| port.parse().ok());
         let port = port.unwrap_or_else(|| fastrand::u16(PORTS));
-        let mut sandbox = Self { folder: folder.into(), class_path, port, process: None };
+        let mut sandbox = Self {
+            folder: folder.into(),
+            class_path,
+            node: 0,
+            ports: vec![port],
+            cluster_id: cluster_id(),
+            process: None,
+        };
         progress(&format!("Starting a private Apache Kafka {}", jars::KAFKA_VERSION));
         for attempt in 1.. {
             let log = sandbox.await_predecessor()?;
-            while !ports_are_free(sandbox.port) {
-                sandbox.port = fastrand::u16(PORTS);
+            while !ports_are_free(sandbox.port()) {
+                sandbox.ports[0] = fastrand::u16(PORTS);
             }
             match sandbox.launch(log) {
                 // Someone took a port between the check and the broker's own bind.
-                Err(_) if attempt < PORT_ATTEMPTS && !ports_are_free(sandbox.port) => {}
+                Err(_) if attempt < PORT_ATTEMPTS && !ports_are_free(sandbox.port()) => {}
                 outcome => return outcome.map(|()| sandbox),
             }
         }
         unreachable!("the last attempt returns")
     }
 
+    /// Starts brokers that keep a replica each of every topic, on these ports and the ones after them.
+    pub fn start_cluster(folder: &Path, ports: &[u16]) -> Result<Vec<Self>> {
+        let (class_path, cluster_id) = (jars::fetch(&|_| {})?.join("*"), cluster_id());
+        let start = |node: usize| {
+            let (folder, class_path) = (folder.join(node.to_string()), class_path.clone());
+            fs::create_dir_all(&folder)?;
+            let mut sandbox = Self {
+                folder,
+                class_path,
+                node,
+                ports: ports.into(),
+                cluster_id: cluster_id.clone(),
+                process: None,
+            };
+            sandbox.restart().map(|()| sandbox)
+        };
+        // Together, since none answers until most are there.
+        std::thread::scope(|scope| {
+            let starts: Vec<_> = (0..ports.len()).map(|node| scope.spawn(move || start(node))).collect();
+            starts.into_iter().map(|start| start.join().expect("it does not panic")).collect()
+        })
+    }
+
+    fn port(&self) -> u16 {
+        self.ports[self.node]
+    }
+
+    pub fn process_id(&self) -> Option<u32> {
+        self.process.as_ref().map(Child::id)
+    }
+
     pub fn brokers(&self) -> String {
-        format!("127.0.0.1:{}", self.port)
+        format!("127.0.0.1:{}", self.port())
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -108,17 +148,23 @@ impl Sandbox {
     }
 
     fn launch(&mut self, log: File) -> Result<()> {
-        let (broker, controller) = (self.brokers(), format!("127.0.0.1:{}", self.port + 1));
+        let controller = |port: u16| format!("127.0.0.1:{}", port + 1);
+        let voters: Vec<_> =
+            self.ports.iter().zip(1..).map(|(&port, id)| format!("{id}@{}", controller(port))).collect();
+        let (broker, replicas) = (self.brokers(), self.ports.len());
         let properties = format!(
-            "{}listeners=PLAINTEXT://{broker},CONTROLLER://{controller}\nadvertised.listeners=PLAINTEXT://{broker}\n\
-             controller.quorum.voters=1@{controller}\n",
-            include_str!("server.properties")
+            include_str!("server.properties"),
+            id = self.node + 1,
+            broker = broker,
+            controller = controller(self.port()),
+            voters = voters.join(","),
+            replicas = replicas,
+            most = replicas / 2 + 1,
         );
         fs::write(self.folder.join("server.properties"), properties)?;
-        fs::write(self.folder.join("port"), self.port.to_string())?;
+        fs::write(self.folder.join("port"), self.port().to_string())?;
         if !self.folder.join("data/meta.properties").exists() {
-            let cluster_id =
-                format!("--cluster-id={}", URL_SAFE_NO_PAD.encode(uuid::Uuid::new_v4().as_bytes()));
+            let cluster_id = format!("--cluster-id={}", self.cluster_id);
             let mut format = Command::new("java");
             format.current_dir(&self.folder).args(["-XX:TieredStopAtLevel=1", "-cp"]).arg(&self.class_path);
             run(format.args([
@@ -165,6 +211,10 @@ impl Drop for Sandbox {
     fn drop(&mut self) {
         self.stop();
     }
+}
+
+fn cluster_id() -> String {
+    URL_SAFE_NO_PAD.encode(uuid::Uuid::new_v4().as_bytes())
 }
 
 fn ports_are_free(port: u16) -> bool {

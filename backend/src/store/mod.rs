@@ -1,126 +1,166 @@
 //! The database. All SQL is in this folder; features combine its functions into transactions.
+//!
+//! What it says of Weir's tables is written once. `sql` has the few spellings that differ, and `engine` the drivers.
 
+mod address;
+mod engine;
+pub mod leases;
 pub mod orders;
 pub mod pipelines;
+mod pool;
 pub mod replays;
 pub mod results;
+mod schema;
 pub mod sources;
+mod sql;
+#[cfg(test)]
+pub mod tests;
 pub mod topics;
-mod tx;
-mod values;
 
-use std::fs::{File, TryLockError};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+pub use address::Address;
+use anyhow::{Context, Result};
+pub use engine::Redo;
+use engine::{Access, Outage};
+use leases::Lease;
 use parking_lot::{Condvar, FairMutex, Mutex};
-use rusqlite::{Connection, TransactionBehavior};
-pub use tx::Tx;
+use pool::Pool;
+pub use sql::Tx;
 
-/// A database at format version N has had the first N of these. A released one never changes.
-const MIGRATIONS: &[&str] =
-    &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql"), include_str!("migrations/3.sql")];
+/// With the two single ones, four instances stay under the 100 connections that PostgreSQL allows by default.
+const READERS_MAX: usize = 14;
+const WRITERS_BESIDE_MAX: usize = 8;
 
-/// How long to wait for another program's lock before calling the database unavailable.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
-const IDLE_READERS_MAX: usize = 8;
-
+#[derive(Clone)]
 pub struct Store {
-    path: PathBuf,
+    shared: Arc<Shared>,
+    /// If there is one, [`Self::write`] fails once it has passed to another instance.
+    fence: Option<Lease>,
+}
+
+struct Shared {
+    address: Arc<Address>,
     /// Fair, so that a job that writes without pause starves no other.
-    writer: FairMutex<Connection>,
-    readers: Mutex<Vec<Connection>>,
+    in_turn: FairMutex<Pool>,
+    beside: Pool,
+    readers: Pool,
+    /// Apart from the others, so that however busy an instance is, it keeps its leases.
+    beats: Pool,
     /// Why the database last refused a write, until it takes one.
     refusal: Mutex<Option<String>>,
     commits: Mutex<Commits>,
     committed: Condvar,
-    /// One Weir to a file: two would keep fencing each other's Kafka transactions.
-    _lock: File,
+    /// On an SQLite file.
+    claim: Option<File>,
 }
 
-/// How many transactions have changed something since the start.
+/// How many of this instance's transactions have changed something.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Commits(u64);
 
 impl Store {
-    /// Opens the file, creating or migrating it as needed.
-    pub fn open(path: &Path) -> Result<Self> {
+    /// Creates or migrates Weir's own tables as needed.
+    pub fn open(address: Address) -> Result<Self> {
+        let address = Arc::new(address);
         let open = || {
-            let lock = File::create(path.with_added_extension("lock"))?;
-            match lock.try_lock() {
-                Err(TryLockError::WouldBlock) => bail!("another Weir is using it"),
-                locked => locked?,
-            }
-            // It may come to hold a replay's credentials. SQLite gives its other files the same mode.
-            File::options().create(true).append(true).mode(0o600).open(path)?;
-            let mut writer = connect(path)?;
-            writer.pragma_update(None, "journal_mode", "WAL")?;
-            // A commit that was lost with the power could already have been published.
-            writer.pragma_update(None, "synchronous", "FULL")?;
-            writer.pragma_update(None, "cache_size", -16_000)?;
-            writer.pragma_update(None, "journal_size_limit", 64 << 20)?;
-            migrate(&mut writer)?;
-            Ok((writer, lock))
+            let claim = match &*address {
+                Address::Sqlite(path) => Some(engine::sqlite::claim(path)?),
+                _ => None,
+            };
+            let in_turn = Pool::new(&address, 1);
+            in_turn.transact(Access::WriteInTurn, schema::migrate)?;
+            anyhow::Ok((in_turn, claim))
         };
-        let (writer, lock) =
-            open().with_context(|| format!("cannot open the database {}", path.display()))?;
-        Ok(Self {
-            path: path.into(),
-            writer: FairMutex::new(writer),
-            readers: Mutex::default(),
+        let (in_turn, claim) = open().with_context(|| format!("cannot open the database {address}"))?;
+        let shared = Shared {
+            in_turn: FairMutex::new(in_turn),
+            beside: Pool::new(&address, WRITERS_BESIDE_MAX),
+            readers: Pool::new(&address, READERS_MAX),
+            beats: Pool::new(&address, 1),
             refusal: Mutex::default(),
             commits: Mutex::default(),
             committed: Condvar::new(),
-            _lock: lock,
-        })
+            address,
+            claim,
+        };
+        Ok(Self { shared: shared.into(), fence: None })
+    }
+
+    pub fn address(&self) -> &Address {
+        &self.shared.address
+    }
+
+    /// Whether other instances may be using it too.
+    pub fn is_shared(&self) -> bool {
+        self.shared.claim.is_none()
+    }
+
+    /// The same database, for the holder of a lease.
+    pub fn fenced(&self, lease: Lease) -> Self {
+        Self { fence: Some(lease), ..self.clone() }
     }
 
     /// Runs `work` on one snapshot. Readers wait for no writer.
     pub fn read<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
-        let idle = self.readers.lock().pop();
-        let mut connection = idle.map_or_else(|| connect(&self.path), Ok)?;
-        let result = work(&Tx(&*connection.transaction()?));
-        let mut readers = self.readers.lock();
-        if readers.len() < IDLE_READERS_MAX {
-            readers.push(connection);
-        }
-        result
+        let outcome = self.shared.readers.transact(Access::Read, work);
+        outcome.map(|(done, _)| done).map_err(|error| self.explain(error, "read"))
     }
 
-    /// Runs `work` as one durable transaction, which an error rolls back.
+    /// Runs `work` as one durable transaction, which an error rolls back. Such writes take turns, on all instances.
     pub fn write<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
-        let mut connection = self.writer.lock();
-        let changes_before = connection.total_changes();
-        let run = || -> Result<T> {
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let done = work(&Tx(&transaction))?;
-            transaction.commit()?;
-            Ok(done)
-        };
-        match run() {
-            Ok(done) => {
+        self.note(self.shared.in_turn.lock().transact(Access::WriteInTurn, |tx| {
+            self.fence.iter().try_for_each(|lease| leases::check(tx, lease))?;
+            work(tx)
+        }))
+    }
+
+    /// A write that begins by locking a row which stands for all that it touches, and so need not wait for others.
+    pub fn write_beside<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
+        if self.is_shared() {
+            self.note(self.shared.beside.transact(Access::WriteBeside, work))
+        } else {
+            self.write(work)
+        }
+    }
+
+    /// A write to this instance's own row, which waits for nothing else that the instance does.
+    pub fn beat<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
+        let outcome = self.shared.beats.transact(Access::WriteBeside, work);
+        let (done, _) = outcome.map_err(|error| self.explain(error, "written"))?;
+        *self.shared.refusal.lock() = None;
+        Ok(done)
+    }
+
+    fn note<T>(&self, outcome: Result<(T, bool)>) -> Result<T> {
+        let Shared { refusal, commits, committed, .. } = &*self.shared;
+        match outcome {
+            Ok((done, has_changed)) => {
                 // A transaction without changes gets through on a full disk too, and so proves nothing.
-                if connection.total_changes() != changes_before {
-                    *self.refusal.lock() = None;
-                    self.commits.lock().0 += 1;
-                    self.committed.notify_all();
+                if has_changed {
+                    *refusal.lock() = None;
+                    commits.lock().0 += 1;
+                    committed.notify_all();
                 }
                 Ok(done)
             }
-            Err(error) if is_outage(&error) => {
-                let cause = format!("the database {} cannot be written: {error}", self.path.display());
-                *self.refusal.lock() = Some(cause.clone());
-                bail!(cause)
+            Err(error) if error.is::<Outage>() => {
+                let error = self.explain(error, "written");
+                *refusal.lock() = Some(format!("{error:#}"));
+                Err(error)
             }
             Err(error) => Err(error),
         }
     }
 
-    /// Returns when the writes that are under way or queued have ended.
-    pub fn await_writers(&self) {
-        drop(self.writer.lock());
+    fn explain(&self, error: anyhow::Error, done: &str) -> anyhow::Error {
+        if error.is::<Outage>() {
+            error.context(format!("the database {} cannot be {done}", self.address()))
+        } else {
+            error
+        }
     }
 
     /// Finds out whether the database takes writes, for [`Self::refusal`] to tell.
@@ -128,113 +168,32 @@ impl Store {
         let failing = self.refusal().is_some();
         // Only a real write shows that the trouble is over. While all is well, taking the lock is test enough.
         let _ = self
-            .write(|tx| if failing { tx.execute("UPDATE weir_installation SET id = id", []) } else { Ok(0) });
+            .write(|tx| if failing { tx.execute("UPDATE weir_installation SET id = id", ()) } else { Ok(0) });
     }
 
     pub fn refusal(&self) -> Option<String> {
-        self.refusal.lock().clone()
+        self.shared.refusal.lock().clone()
     }
 
-    /// On the database's disk, if the system tells.
+    /// On the database's disk, if that is this machine's and the system tells.
     pub fn free_bytes(&self) -> Option<u64> {
-        rustix::fs::statvfs(&self.path).ok().map(|disk| disk.f_bavail * disk.f_frsize)
+        let Address::Sqlite(path) = self.address() else { return None };
+        rustix::fs::statvfs(path).ok().map(|disk| disk.f_bavail * disk.f_frsize)
     }
 
-    /// Waits until there has been a commit since `seen`, but no longer than `timeout`.
+    /// Waits until this instance has committed since `seen`, but no longer than `timeout`.
     pub fn await_commit(&self, seen: &mut Commits, timeout: Duration) {
-        let mut commits = self.commits.lock();
-        self.committed.wait_while_for(&mut commits, |commits| commits == seen, timeout);
+        let mut commits = self.shared.commits.lock();
+        self.shared.committed.wait_while_for(&mut commits, |commits| commits == seen, timeout);
         *seen = *commits;
     }
 
     /// A random id that tells this database's Kafka clients and checkpoints from any other's.
     pub fn installation(&self) -> Result<String> {
-        self.read(|tx| tx.one("SELECT id FROM weir_installation", [], |row| row.get(0)))
-    }
-
-    /// A database for a test that has no use for durability. It lasts as long as the folder.
-    #[cfg(test)]
-    pub fn scratch() -> (Self, tempfile::TempDir) {
-        let folder = tempfile::tempdir().unwrap();
-        let store = Self::open(&folder.path().join("weir.db")).unwrap();
-        store.writer.lock().pragma_update(None, "synchronous", "OFF").unwrap();
-        (store, folder)
+        self.read(|tx| tx.one("SELECT id FROM weir_installation", (), |row| row.get(0)))
     }
 }
 
-fn connect(path: &Path) -> Result<Connection> {
-    let connection = Connection::open(path)?;
-    connection.busy_timeout(BUSY_TIMEOUT)?;
-    connection.set_prepared_statement_cache_capacity(256);
-    Ok(connection)
-}
-
-fn migrate(connection: &mut Connection) -> Result<()> {
-    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    let known = MIGRATIONS.len();
-    ensure!(
-        version as usize <= known,
-        "it has format {version}, from a newer Weir; this one knows up to {known}"
-    );
-    for (migration, version) in MIGRATIONS.iter().zip(1..).skip(version as usize) {
-        let transaction = connection.transaction()?;
-        transaction.execute_batch(migration)?;
-        transaction.pragma_update(None, "user_version", version)?;
-        transaction.commit()?;
-    }
-    Ok(())
-}
-
-/// Whether the database itself is at fault, and not the statement.
-fn is_outage(error: &anyhow::Error) -> bool {
-    use rusqlite::ErrorCode::{
-        CannotOpen, DatabaseBusy, DatabaseCorrupt, DiskFull, ReadOnly, SystemIoFailure,
-    };
-    let code = error.downcast_ref::<rusqlite::Error>().and_then(rusqlite::Error::sqlite_error_code);
-    matches!(code, Some(CannotOpen | DatabaseBusy | DatabaseCorrupt | DiskFull | ReadOnly | SystemIoFailure))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn refusal(path: &Path) -> String {
-        format!("{:#}", Store::open(path).err().unwrap())
-    }
-
-    #[test]
-    fn a_database_has_one_user_at_a_time_and_keeps_its_identity() {
-        let (store, _folder) = Store::scratch();
-        let (path, id) = (store.path.clone(), store.installation().unwrap());
-        assert!(refusal(&path).ends_with("another Weir is using it"));
-        drop(store);
-        assert_eq!(Store::open(&path).unwrap().installation().unwrap(), id);
-    }
-
-    #[test]
-    fn a_replay_of_format_1_goes_on_where_it_was() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("weir.db");
-        let job = "INSERT INTO weir_replay VALUES (7, 'old', 'order_queue', 'id', 900, 50, 'RUNNING', 40, 3, 1, 100, 60, 5, NULL, NULL);
-                   INSERT INTO weir_replay_partition VALUES ('old', 2, 40, 100); PRAGMA user_version = 1;";
-        Connection::open(&path).unwrap().execute_batch(&format!("{}{job}", MIGRATIONS[0])).unwrap();
-
-        let store = Store::open(&path).unwrap();
-        let job = store.read(|tx| replays::find(tx, "7")).unwrap().unwrap();
-        let request = r#"{"topic":"order_queue","maxRecords":900,"rate":50,"target":{"kind":"orders"}}"#;
-        assert_eq!(job.request, serde_json::from_str(request).unwrap());
-        assert_eq!((job.processed_records, job.recorded_orders, job.remaining_offsets), (40, 3, 60));
-        assert_eq!(store.read(replays::busy).unwrap(), ["old"]);
-        let (progress, left) = store.read(|tx| replays::progress::current(tx, "old")).unwrap();
-        assert_eq!((progress.counts.matched, left.offsets()), (40, 60));
-    }
-
-    #[test]
-    fn a_newer_format_is_left_alone() {
-        let (store, _folder) = Store::scratch();
-        let path = store.path.clone();
-        store.writer.lock().pragma_update(None, "user_version", 99).unwrap();
-        drop(store);
-        assert!(refusal(&path).contains("format 99, from a newer Weir"));
-    }
+pub fn random_id() -> String {
+    format!("{:016x}", uuid::Uuid::new_v4().as_u64_pair().1)
 }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use super::Tx;
+use super::sql::{Conflict, Insert};
+use super::{Redo, Tx};
 use crate::kafka::TopicId;
 use crate::record::{Millis, Offset, Partition, Time};
 
@@ -72,50 +73,70 @@ pub fn extend(
     skipped: &BTreeMap<Partition, Time>,
     now: Time,
 ) -> Result<()> {
-    tx.execute(
-        "INSERT INTO weir_source (name, topic_id) VALUES (?, ?) ON CONFLICT DO NOTHING",
-        (source, topic),
+    tx.insert(
+        Insert { table: "weir_source", key: "name", rest: "topic_id", conflict: Conflict::Keep },
+        [(source, topic)],
     )?;
-    for (partition, start) in starts {
-        let sql = "INSERT INTO weir_source_partition VALUES (?, ?, ?, NULL, ?) ON CONFLICT DO NOTHING";
-        if tx.execute(sql, (source, partition, start, now))? == 1 && start > Offset(0) {
-            tx.execute(
-                "INSERT OR REPLACE INTO weir_source_gap VALUES (?, ?, ?, 0, ?, NULL, NULL, ?)",
-                (
-                    source,
-                    now,
-                    partition,
-                    skipped.contains_key(&partition),
-                    skipped.get(&partition).unwrap_or(&now),
-                ),
-            )?;
-        }
-    }
-    Ok(())
+    let known = lock_lanes(tx, source)?;
+    let new: Vec<_> = starts.into_iter().filter(|(partition, _)| !known.contains_key(partition)).collect();
+    put_lanes(
+        tx,
+        source,
+        new.iter().map(|&(partition, next)| Lane { partition, next, clock: None, clock_moved_at: now }),
+    )?;
+    let gaps = new.iter().filter(|(_, start)| *start > Offset(0)).map(|(partition, _)| {
+        let latest = skipped.get(partition);
+        (source, now, partition, false, latest.is_some(), None::<Time>, None::<Time>, latest.unwrap_or(&now))
+    });
+    tx.insert(GAPS, gaps)
+}
+
+/// Whoever changes a source's lanes holds this lock.
+fn lock_lanes(tx: &Tx<'_>, source: &str) -> Result<BTreeMap<Partition, Lane>> {
+    tx.lock("weir_source", "name", source)?;
+    Ok(lanes(tx, source)?.into_iter().map(|lane| (lane.partition, lane)).collect())
+}
+
+fn put_lanes(tx: &Tx<'_>, source: &str, lanes: impl IntoIterator<Item = Lane>) -> Result<()> {
+    let (key, rest) = ("source, kafka_partition", "next_offset, clock, clock_moved_at");
+    let rows =
+        lanes.into_iter().map(|lane| (source, lane.partition, lane.next, lane.clock, lane.clock_moved_at));
+    tx.insert(Insert { table: "weir_source_partition", key, rest, conflict: Conflict::Replace }, rows)
 }
 
 /// Moves each partition by compare-and-set. It fails, and takes the transaction with it, if someone else has
 /// saved these records: that is what keeps a zombie or a repeated save from counting them twice.
 pub fn advance(tx: &Tx<'_>, source: &str, advances: &[Advance], now: Time) -> Result<()> {
-    let sql = "UPDATE weir_source_partition
-               SET next_offset = ?, clock = coalesce(?, clock), clock_moved_at = coalesce(?, clock_moved_at)
-               WHERE source = ? AND kafka_partition = ? AND next_offset = ?";
-    for &Advance { partition, from, to, clock } in advances {
-        let moved = tx.execute(sql, (to, clock, clock.map(|_| now), source, partition, from))?;
-        ensure!(moved == 1, "partition {partition} was saved past offset {from} by another writer");
-    }
-    Ok(())
+    let lanes = lock_lanes(tx, source)?;
+    let moved = advances.iter().map(|&Advance { partition, from, to, clock }| {
+        let lane = lanes.get(&partition).filter(|lane| lane.next == from);
+        let lane = lane.ok_or_else(|| {
+            Redo(format!("partition {partition} was saved past offset {from} by another writer"))
+        })?;
+        Ok(Lane {
+            partition,
+            next: to,
+            clock: clock.or(lane.clock),
+            clock_moved_at: clock.map_or(lane.clock_moved_at, |_| now),
+        })
+    });
+    put_lanes(tx, source, moved.collect::<Result<Vec<_>>>()?)
 }
 
-/// Steps over offsets that no longer exist, and keeps count of them.
-pub fn skip_expired(tx: &Tx<'_>, source: &str, skip: Advance, now: Time) -> Result<()> {
-    advance(tx, source, &[skip], now)?;
-    let sql = "INSERT OR REPLACE INTO weir_source_gap
-               SELECT source, ?3, kafka_partition, 1, 1, clock, NULL, ?3 FROM weir_source_partition WHERE source = ?1 AND kafka_partition = ?2";
-    tx.execute(sql, (source, skip.partition, now))?;
-    let sql = "UPDATE weir_source SET expired = expired + ? WHERE name = ?";
-    tx.execute(sql, (skip.from.until(skip.to), source)).map(drop)
+/// Steps over the offsets from the lane's next one to `to`, which no longer exist, and keeps count of them.
+pub fn skip_expired(tx: &Tx<'_>, source: &str, lane: Lane, to: Offset, now: Time) -> Result<()> {
+    advance(tx, source, &[Advance { partition: lane.partition, from: lane.next, to, clock: None }], now)?;
+    tx.insert(GAPS, [(source, now, lane.partition, true, true, lane.clock, None::<Time>, now)])?;
+    tx.execute("UPDATE weir_source SET expired = expired + ? WHERE name = ?", (lane.next.until(to), source))
+        .map(drop)
 }
+
+const GAPS: Insert<'static> = Insert {
+    table: "weir_source_gap",
+    key: "source, noted_at, kafka_partition",
+    rest: "expired, was_held, clock_before, first_after, latest",
+    conflict: Conflict::Replace,
+};
 
 /// Records that a job has not read, in all the partitions that lacked some at one moment.
 pub struct Gap {
@@ -130,18 +151,26 @@ pub struct Gap {
 pub fn gaps(tx: &Tx<'_>, source: &str, disorder: Millis) -> Result<Vec<Gap>> {
     // A partition that retention had emptied before the job began lost nothing newer than the others did.
     let sql = "SELECT max(expired),
-                   CASE WHEN count(clock_before) = count(*) THEN min(clock_before) - ?2 END,
-                   coalesce(max(coalesce(min(first_after + ?2 + 1, latest), CASE WHEN was_held THEN latest END)), max(latest))
+                   CASE WHEN count(clock_before) = count(*) THEN min(clock_before) END,
+                   coalesce(max(CASE WHEN first_after + ?2 < latest THEN first_after + ?2 + 1
+                                     WHEN first_after IS NOT NULL OR was_held = 1 THEN latest END), max(latest))
                FROM weir_source_gap WHERE source = ?1 GROUP BY noted_at ORDER BY noted_at";
-    tx.all(sql, (source, disorder.0), |row| {
-        Ok(Gap { expired: row.get(0)?, from: row.get(1)?, to: row.get(2)? })
+    tx.all(sql, (source, disorder), |row| {
+        Ok(Gap {
+            expired: row.get(0)?,
+            from: row.get::<Option<Time>>(1)?.map(|clock| clock - disorder),
+            to: row.get(2)?,
+        })
     })
 }
 
 /// Takes the first event time that a save has of each partition.
 pub fn close_gaps(tx: &Tx<'_>, source: &str, firsts: &[(Partition, Time)]) -> Result<()> {
-    let sql = "UPDATE weir_source_gap INDEXED BY weir_source_gap_open SET first_after = ? WHERE source = ? AND kafka_partition = ? AND first_after IS NULL";
-    firsts.iter().try_for_each(|(partition, time)| tx.execute(sql, (time, source, partition)).map(drop))
+    let sql = "SELECT kafka_partition FROM weir_source_gap WHERE source = ? AND first_after IS NULL";
+    let open: Vec<Partition> = tx.all(sql, [source], |row| row.get(0))?;
+    let sql = "UPDATE weir_source_gap SET first_after = ? WHERE source = ? AND kafka_partition = ? AND first_after IS NULL";
+    let mut closing = firsts.iter().filter(|(partition, _)| open.contains(partition));
+    closing.try_for_each(|(partition, time)| tx.execute(sql, (time, source, partition)).map(drop))
 }
 
 pub(super) fn delete(tx: &Tx<'_>, source: &str) -> Result<()> {

@@ -1,5 +1,6 @@
 //! How background jobs run: on threads of their own, retrying through outages until they are told to stop.
 
+mod fleet;
 mod pace;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -8,6 +9,8 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use fleet::Hold;
+pub use fleet::{Fleet, note};
 pub use pace::Pace;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -26,7 +29,10 @@ const STOP_NOTICED_WITHIN: Duration = Duration::from_millis(100);
 pub struct Context {
     pub kafka: Arc<Kafka>,
     pub store: Arc<Store>,
+    pub fleet: Arc<Fleet>,
     pub stop: CancellationToken,
+    /// Of a job that only one instance may do.
+    hold: Option<Arc<Hold>>,
 }
 
 /// An error that trying again cannot cure. Every other error is taken to be an outage.
@@ -72,8 +78,14 @@ impl Trouble {
 }
 
 impl Context {
+    pub fn new(kafka: Kafka, store: Store) -> Result<Self> {
+        let store = Arc::new(store);
+        let fleet = Fleet::join(store.clone())?.into();
+        Ok(Self { kafka: kafka.into(), store, fleet, stop: CancellationToken::new(), hold: None })
+    }
+
     pub fn stopping(&self) -> bool {
-        self.stop.is_cancelled()
+        self.stop.is_cancelled() || self.hold.as_ref().is_some_and(|hold| hold.is_over())
     }
 
     /// The same context with a stop of its own, which this one's still reaches.
@@ -111,6 +123,7 @@ impl Context {
                     tracing::error!("{job} has stopped: {halt}");
                     return Err(halt);
                 }
+                Err(Err(_)) if self.stopping() => {}
                 Err(Err(outage)) => {
                     let failing_for = trouble.report(job, format!("{outage:#}"));
                     self.sleep((failing_for / 2).clamp(RETRY_FIRST, RETRY_MAX));

@@ -12,9 +12,9 @@ use crate::{count, on, settled_orders, weir};
 const KILLS: u32 = 12;
 
 /// Windows of a second close, and are published, all the time, so kills land in the middle of that too.
-const SECONDS: Results =
+pub const SECONDS: Results =
     Results { pipeline: "seconds", totals: "second_totals", keyed: "second_keyed", window_seconds: 1 };
-const CONFIG: &str = r#"
+pub const CONFIG: &str = r#"
 [[pipeline]]
 name = "seconds"
 topic = "order_queue"

@@ -114,7 +114,7 @@ fn an_empty_server_says_what_to_do_and_an_outage_says_what_is_wrong() {
     let weir = weir(&format!("serve {}", on(&broker)), "").started();
     let page = Browser::open(&format!("http://{}/ui/", weir.address));
     page.await_text(".blank", "No pipelines yet");
-    broker.sandbox.stop();
+    broker.nodes[0].stop();
     page.await_text(".banner", "does not answer");
     page.await_text("#link", "Degraded");
     assert_eq!(page.complaints(), [""; 0]);

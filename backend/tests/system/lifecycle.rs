@@ -3,11 +3,10 @@
 use std::fs;
 use std::net::TcpStream;
 
-use serde_json::Value;
 use weir_harness::{Broker, Viewer, Weir, wait};
 
 use crate::results::ORDERS;
-use crate::{IN_2019, TOPIC, database, on, orders, quiet_demo, settled_orders, weir};
+use crate::{IN_2019, TOPIC, on, orders, quiet_demo, settled_orders, sqlite, weir};
 
 fn counts_more(weir: &Weir) {
     let (counted, processed) = (weir.pipeline("orders").records, weir.orders().processed);
@@ -42,16 +41,16 @@ fn the_private_broker_ends_with_weir_and_a_second_run_continues() {
 #[test]
 fn outages_are_reported_and_waited_out() {
     let mut broker = Broker::start();
-    broker.sandbox.stop();
-    let mut weir = weir(&format!("demo --rate 200 --history 3m {}", on(&broker)), "");
+    broker.nodes[0].stop();
+    let mut weir = weir(&format!("demo --rate 200 --history 3m {}", on(&broker)), "").using(&sqlite());
     weir.spawn();
     weir.await_health(503, "does not answer");
-    broker.sandbox.restart().unwrap();
+    broker.nodes[0].restart().unwrap();
     weir.await_health(200, "");
     counts_more(&weir);
 
     let mut viewer = Viewer::connect(&weir, &[]).unwrap();
-    broker.sandbox.stop();
+    broker.nodes[0].stop();
     weir.await_health(503, "does not answer");
     viewer.until("the fault to be pushed", |board| {
         board.health.faults.iter().any(|fault| fault.part == "Kafka")
@@ -59,11 +58,11 @@ fn outages_are_reported_and_waited_out() {
     assert!(!weir.windows("orders").is_empty());
     assert_eq!(weir.pipeline("orders").lag, None);
     assert_eq!(weir.post("/replays/from-beginning").problem().0, 503);
-    broker.sandbox.restart().unwrap();
+    broker.nodes[0].restart().unwrap();
     weir.await_health(200, "");
     counts_more(&weir);
 
-    let other_program = database(&weir);
+    let other_program = weir.database().sqlite();
     wait("the database's lock", || other_program.execute_batch("BEGIN EXCLUSIVE").is_ok());
     weir.await_health(503, "database is locked");
     assert!(!weir.windows("orders").is_empty());
@@ -73,28 +72,8 @@ fn outages_are_reported_and_waited_out() {
 
     let orders = settled_orders(&weir, &broker);
     ORDERS.assert_exact(&weir, &broker, &orders);
-    broker.sandbox.stop();
+    broker.nodes[0].stop();
     assert!(weir.interrupt().success());
-}
-
-#[test]
-fn a_database_older_than_what_kafka_has_stops_instead_of_repeating_it() {
-    let broker = Broker::start();
-    let mut weir = weir(&format!("demo --rate 0 --history 3m {}", on(&broker)), "").started();
-    let (live, backup) = (weir.folder.path().join("weir.db"), weir.folder.path().join("backup.db"));
-    wait("a closed window", || weir.windows("orders").first().is_some_and(|window| window.closed));
-    database(&weir).execute("VACUUM INTO ?", [backup.to_str().unwrap()]).unwrap();
-    weir.post("/api/orders/late").ok::<Value>();
-    let orders = settled_orders(&weir, &broker);
-    ORDERS.assert_exact(&weir, &broker, &orders);
-
-    weir.kill();
-    fs::rename(backup, &live).unwrap();
-    fs::remove_file(live.with_extension("db-wal")).unwrap();
-    weir.spawn();
-    weir.await_health(503, "would publish windows twice");
-    weir.await_health(503, "would repeat those ids");
-    assert_eq!(weir.post("/orders/produce/1").problem().0, 409);
 }
 
 #[test]
@@ -104,7 +83,7 @@ fn a_log_that_was_cut_short_stops_its_readers_even_after_it_has_grown_again() {
     let mut weir = quiet_demo(&broker);
     weir.kill();
     // As if the database had read records that the broker lost with its power.
-    database(&weir).execute("UPDATE weir_source_partition SET next_offset = 2", []).unwrap();
+    weir.database().sql("UPDATE weir_source_partition SET next_offset = 2");
     for _ in 0..2 {
         weir.spawn();
         weir.await_health(503, "Pipeline orders: partition 0 of order_queue ends at offset 0");

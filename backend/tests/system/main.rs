@@ -4,19 +4,22 @@ mod api;
 mod crashes;
 mod dashboard;
 mod definitions;
+mod faults;
 mod guards;
+mod instances;
 mod lifecycle;
 mod pipelines;
 mod replays;
+mod restores;
 mod results;
 mod scenario;
 mod streams;
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use rusqlite::Connection;
 use serde_json::{Value, json};
-use weir_harness::{Broker, Order, Weir, wait};
+use weir_harness::{Broker, Database, Engine, Order, Weir, wait};
 
 const TOPIC: &str = "order_queue";
 /// 2019-09-10 00:00 UTC.
@@ -55,14 +58,13 @@ fn produce(weir: &Weir, count: u64) {
     wait("the orders to be in Kafka", || weir.pipeline("orders").records == counted + count);
 }
 
-fn database(weir: &Weir) -> Connection {
-    let database = Connection::open(weir.folder.path().join("weir.db")).unwrap();
-    database.busy_timeout(std::time::Duration::from_secs(60)).unwrap();
-    database
+/// For a test that takes SQLite's lock.
+fn sqlite() -> Arc<Database> {
+    Database::start(Engine::Sqlite).into()
 }
 
 fn count(weir: &Weir, rows: &str) -> u64 {
-    database(weir).query_row(&format!("SELECT count(*) FROM {rows}"), [], |row| row.get(0)).unwrap()
+    weir.database().sql(&format!("SELECT count(*) FROM {rows}"))[0][0].parse().unwrap()
 }
 
 /// Stops the generator, lets the rest catch up, and returns what is in the topic: each placed order, once.

@@ -6,8 +6,6 @@ use jiff::Timestamp;
 use serde_json::value::RawValue;
 use weir_harness::{Broker, Message, Order, Sums, Totals, Weir, cents, recount, totals, until};
 
-use crate::database;
-
 /// A pipeline over orders, with the columns of the built-in one.
 pub struct Results {
     pub pipeline: &'static str,
@@ -103,15 +101,12 @@ impl Results {
     }
 
     fn in_database(&self, weir: &Weir) -> Tables {
-        let (database, mut tables) = (database(weir), Tables::default());
+        let mut tables = Tables::default();
         for (table, own) in [(self.totals, "num_of_ordered_customer"), (self.keyed, "cust_id")] {
-            let columns = ["minute", "num_of_orders", "total_order_amt", own]
-                .map(|column| format!("'{column}', {column}"))
-                .join(", ");
-            let mut select =
-                database.prepare(&format!("SELECT json_object({columns}) FROM {table}")).unwrap();
-            for json in select.query_map([], |row| row.get::<_, String>(0)).unwrap() {
-                assert!(!tables.put(&json.unwrap()));
+            let columns = ["minute", "num_of_orders", "total_order_amt", own];
+            for row in weir.database().sql(&format!("SELECT {} FROM {table}", columns.join(", "))) {
+                let fields: BTreeMap<_, _> = columns.iter().zip(row).collect();
+                assert!(!tables.put(&serde_json::to_string(&fields).unwrap()));
             }
         }
         tables

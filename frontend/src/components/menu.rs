@@ -5,7 +5,7 @@ use leptos::{ev, html};
 
 /// Closes on Escape and on a click elsewhere, which `details` alone does not.
 #[component]
-pub fn Menu(id: &'static str, label: &'static str, children: Children) -> impl IntoView {
+pub fn Menu(id: &'static str, #[prop(into)] label: Signal<String>, children: Children) -> impl IntoView {
     let menu = NodeRef::<html::Details>::new();
     let click = window_event_listener(ev::click, move |event| {
         if let Some(menu) = menu.get_untracked()

@@ -1,5 +1,6 @@
 //! The cards that pages are made of.
 
+mod instances;
 mod jobs;
 mod key_lookup;
 mod menu;
@@ -10,6 +11,7 @@ mod subject;
 mod theme;
 mod top_keys;
 
+pub use instances::Instances;
 pub use jobs::{Generator, Processor};
 pub use key_lookup::KeyLookup;
 pub use menu::Menu;

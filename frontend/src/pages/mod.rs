@@ -18,7 +18,7 @@ use replays::ReplayList;
 use weir_shared::replay::ReplayState;
 
 use crate::api::{Commands, Notice};
-use crate::components::ThemeToggle;
+use crate::components::{Instances, ThemeToggle};
 use crate::format;
 use crate::live::{Link, Live};
 
@@ -98,6 +98,7 @@ fn Frame() -> impl IntoView {
             <Show when=move || read_only.get()>
                 <span class="pill">"Read-only"</span>
             </Show>
+            <Instances />
             <span id="link" role="status" class=move || pill().0>
                 {move || pill().1}
             </span>

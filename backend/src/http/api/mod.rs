@@ -13,7 +13,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, patch, post};
 use axum::{Json, Router};
 use serde::Serialize;
-use weir_shared::{Health, Problem, Topic, Topics};
+use weir_shared::{Health, Instance, Problem, Topic, Topics};
 
 use super::{Failure, Server, State, blocking, problem};
 
@@ -23,6 +23,8 @@ pub const PREVIEWS: [&str; 2] = ["/api/pipeline-preview", "/api/replays/preview"
 pub fn routes() -> Router<Arc<Server>> {
     Router::new()
         .route("/api/health", get(health))
+        .route("/api/instances", get(instances))
+        .route("/api/recover", post(pipelines::recover))
         .route("/api/topics", get(topics))
         .route("/api/pipelines", get(pipelines::list).post(pipelines::create))
         .route(PREVIEWS[0], post(pipelines::preview))
@@ -51,6 +53,10 @@ pub fn routes() -> Router<Arc<Server>> {
         .route("/api/replays/{id}/resume", post(replays::resume))
         .route("/api/replays/{id}/cancel", post(replays::cancel))
         .route("/api/replays/{id}/retry", post(replays::retry))
+}
+
+async fn instances(server: State) -> Json<Vec<Instance>> {
+    Json(server.app.instances())
 }
 
 async fn topics(server: State) -> Result<Json<Topics>, Failure> {

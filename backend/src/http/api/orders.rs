@@ -40,24 +40,20 @@ pub async fn status(server: State) -> Status {
 pub async fn change_generator(server: State, body: Bytes) -> Status {
     let (orders, change) = (scenario(&server)?, input::json(&body)?);
     refuse_unless_generating(&orders)?;
-    let change = move || {
-        orders.change_generator(change);
-        orders.status()
-    };
-    blocking(change).await.map(Json)
+    blocking(move || orders.steer(|controls| controls.generator.apply(change))).await.map(Json)
 }
 
 pub async fn change_processor(server: State, body: Bytes) -> Status {
-    let change = input::json(&body)?;
-    scenario(&server)?.processor.lock().apply(change);
-    status(server).await
+    let (orders, change) = (scenario(&server)?, input::json(&body)?);
+    blocking(move || orders.steer(|controls| controls.processor.apply(change))).await.map(Json)
 }
 
+/// Makes the processor skip its next orders, as a bug might.
 pub async fn lose(server: State, mut parameters: Parameters) -> Status {
     let count = parameters.number("count", COUNT)?.unwrap_or(50);
     parameters.finish()?;
-    scenario(&server)?.lose(count);
-    status(server).await
+    let orders = scenario(&server)?;
+    blocking(move || orders.steer(|controls| controls.losing += count)).await.map(Json)
 }
 
 pub async fn place_late(

@@ -6,23 +6,23 @@ use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::http::header::LOCATION;
 use axum::response::{IntoResponse, Response};
+use weir_shared::Recovered;
 use weir_shared::pipeline::{PipelinePreview, PipelineStatus};
 
 use crate::http::input::Parameters;
 use crate::http::{Failure, State, blocking};
 use crate::pipeline::{self, Lag, Tables};
+use crate::refusal::Refusal;
 
 type Status = Result<Json<PipelineStatus>, Failure>;
 
 pub async fn list(server: State) -> Result<Json<Vec<PipelineStatus>>, Failure> {
     let statuses = move || {
-        let pipelines = &server.app.pipelines;
-        let statuses = pipelines.all().into_iter().map(|pipeline| (pipeline.status(Lag::Measured), pipeline));
         // One may be deleted while the others are being asked about.
-        statuses
-            .filter(|(_, pipeline)| pipelines.find(&pipeline.plan.name).is_ok())
-            .map(|(status, _)| status)
-            .collect()
+        let is_gone = |error: &anyhow::Error| matches!(error.downcast_ref(), Some(Refusal::NotFound(_)));
+        let statuses =
+            server.app.pipelines.current()?.into_iter().map(|pipeline| pipeline.status(Lag::Measured));
+        statuses.filter(|status| !status.as_ref().is_err_and(is_gone)).collect()
     };
     blocking(statuses).await.map(Json)
 }
@@ -66,4 +66,10 @@ pub async fn delete(
     parameters.finish()?;
     blocking(move || server.app.pipelines.delete(&name, tables.unwrap_or(Tables::Keep))).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+pub async fn recover(server: State, mut parameters: Parameters) -> Result<Json<Recovered>, Failure> {
+    let name = parameters.text("pipeline")?;
+    parameters.finish()?;
+    blocking(move || server.app.recover(name.as_deref())).await.map(Json)
 }

@@ -22,6 +22,14 @@ const ROWS_PER_PAGE: usize = 5000;
 const STEPS_MAX: i64 = 5000;
 const DEFAULT_SPAN: Millis = Millis::MINUTE.times(5);
 
+async fn find(server: State, name: &str) -> Result<Arc<Pipeline>, Failure> {
+    let name = name.to_owned();
+    match server.app.pipelines.known(&name) {
+        Ok(pipeline) => Ok(pipeline),
+        Err(_) => blocking(move || server.app.pipelines.find(&name)).await,
+    }
+}
+
 async fn query<T: Send + 'static>(
     pipeline: Arc<Pipeline>,
     work: impl FnOnce(Query<'_>) -> anyhow::Result<T> + Send + 'static,
@@ -54,7 +62,7 @@ pub async fn windows(
     let (starts, step, format) =
         (parameters.range()?, parameters.duration("step")?, parameters.choice("format", &FORMATS)?);
     parameters.finish()?;
-    let pipeline = server.app.pipelines.find(&name)?;
+    let pipeline = find(server, &name).await?;
     if let Some(step) = step {
         if step < pipeline.plan.windowing.size
             || (starts.end - starts.start).0 / step.0 > STEPS_MAX
@@ -97,7 +105,7 @@ pub async fn rows(
     let (cursor, format) = (RowCursor::new(parameters.range()?), parameters.choice("format", &FORMATS[1..])?);
     parameters.finish()?;
     paged(
-        server.app.pipelines.find(&name)?,
+        find(server, &name).await?,
         "rows",
         format.unwrap_or(Format::Lines),
         cursor,
@@ -174,7 +182,7 @@ pub async fn key(
 ) -> Result<Json<KeyTotals>, Failure> {
     let (at, span) = moment(&mut parameters)?;
     parameters.finish()?;
-    let pipeline = server.app.pipelines.find(&name)?;
+    let pipeline = find(server, &name).await?;
     let parts = match pipeline.plan.key.len() {
         0 => return Err(Failure::not_found(format!("the pipeline {name} has no key"))),
         1 => vec![key],
@@ -202,8 +210,7 @@ pub async fn top(
     let (at, span) = moment(&mut parameters)?;
     let most = parameters.number("limit", 1..=100)?.unwrap_or(10) as usize;
     parameters.finish()?;
-    let keys =
-        query(server.app.pipelines.find(&name)?, move |query| query.top(query.span(at, span), most)).await?;
+    let keys = query(find(server, &name).await?, move |query| query.top(query.span(at, span), most)).await?;
     Ok(Json(TopKeys { keys }))
 }
 
@@ -214,5 +221,5 @@ pub async fn rejects(server: State, Path(name): Path<String>) -> Result<Json<Rej
             late: query.listed(List::Late, REJECTS_KEPT)?,
         })
     };
-    query(server.app.pipelines.find(&name)?, lists).await.map(Json)
+    query(find(server, &name).await?, lists).await.map(Json)
 }

@@ -57,6 +57,7 @@ impl Server {
         // Held throughout, so that an older reading never overwrites a newer one.
         let mut seen = self.hub.feed.lock();
         self.hub.push(Update::Health(self.app.health()));
+        self.hub.push(Update::Instances(self.app.instances()));
         // What cannot be read stays on the board as it was, and the health says why.
         let pipelines = self.app.pipelines.all();
         for name in forget_deleted(&mut seen, &pipelines) {

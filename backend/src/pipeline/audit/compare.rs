@@ -1,7 +1,6 @@
 //! One window of a pipeline's tables against its recount, row by row.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
 
 use anyhow::Result;
 use compact_str::{CompactString, ToCompactString};
@@ -56,7 +55,7 @@ impl Comparison<'_> {
         let Self { tx, start, ledger: Ledger { plan, tables, .. }, .. } = *self;
         let mut verdict = Verdict { start, differences: 0, is_verified: true, listed: Vec::new(), rows: 1 };
         let (label, mut tally) = (plan.windowing.label(start), Tally::default());
-        if let Some(recounted) = self.recount.totals.get(tx, start)? {
+        if let Some(recounted) = self.recount.totals.look_up(tx, [start])?.remove(&start) {
             tally = recounted.tally;
         }
         self.late
@@ -98,9 +97,8 @@ impl Comparison<'_> {
             }
             Some(version) => {
                 let late = stored.as_ref().map_or(0, |stored| stored.late);
-                // As closed before all others, a window that is put back is a correction and not published anew.
-                let closed = Some(stored.and_then(|stored| stored.closed).unwrap_or_default());
-                tables.totals.put(tx, &WindowRow { start, label, tally, keys, late, version, closed })?;
+                let closed = Some(stored.and_then(|stored| stored.closed).unwrap_or(Version::BEFORE_ALL));
+                tables.totals.put(tx, &[WindowRow { start, label, tally, keys, late, version, closed }])?;
             }
         }
         Ok(verdict)
@@ -115,6 +113,7 @@ impl Comparison<'_> {
         verdict: &mut Verdict,
     ) -> Result<u64> {
         let (mut from, mut keys) = (Some(CompactString::default()), 0);
+        let mut writer = keyed.writer(self.tx, self.repair.unwrap_or_default());
         while let Some(first) = from {
             let page;
             (page, from) = self.page(keyed, recount, label, &first)?;
@@ -124,18 +123,15 @@ impl Comparison<'_> {
                 let expected = (tally.count > 0).then(|| self.ledger.tables.texts(tally));
                 let differs = self.note(Some(key), stored.as_ref(), expected.as_ref(), verdict);
                 let Some(version) = self.repair.filter(|_| differs) else { continue };
-                keyed.delete(self.tx, label, key)?;
-                match expected {
-                    Some(_) => {
-                        _ = keyed.add(self.tx, label, false, [(key.as_str(), tally)].into_iter(), version)?
-                    }
-                    None => {
-                        pipelines::note_removal(self.tx, &self.ledger.id, version, self.start, Some(key))?
-                    }
+                if expected.is_some() {
+                    writer.put(label, key, tally)?;
+                } else {
+                    keyed.delete(self.tx, label, key)?;
+                    pipelines::note_removal(self.tx, &self.ledger.id, version, self.start, Some(key))?;
                 }
             }
         }
-        Ok(keys)
+        writer.finish().map(|()| keys)
     }
 
     /// Both sides from the key `from` on, and the first key of the next page.
@@ -146,14 +142,13 @@ impl Comparison<'_> {
         label: &str,
         from: &str,
     ) -> Result<(Page, Option<CompactString>)> {
-        let (mut page, mut recounted) = (Page::new(), 0);
+        let mut page = Page::new();
         for (key, texts) in keyed.stored(self.tx, label, from, PAGE + 1)? {
             page.entry(key).or_default().0 = Some(texts);
         }
-        recount.scan(self.tx, label, from, Version(-1), |key, tally| {
+        recount.scan(self.tx, label, from, Version(-1), PAGE + 1, |key, tally| {
             page.entry(key.into()).or_default().1 = tally.clone();
-            recounted += 1;
-            Ok(if recounted > PAGE { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+            Ok(())
         })?;
         for (key, late) in
             self.late.iter().flat_map(|late| &late.rows).filter(|(key, _)| key.as_str() >= from)

@@ -14,7 +14,7 @@ use compare::Comparison;
 pub use compare::Verdict;
 use serde::{Deserialize, Serialize};
 
-use super::fold::{Deltas, Fold};
+use super::fold::Fold;
 use super::ledger::Ledger;
 use super::plan::Plan;
 use crate::kafka::{self, Edge, Kafka, Message, Mix, Offsets, Scan, TopicId};
@@ -23,7 +23,7 @@ use crate::selection::Selection;
 use crate::store::Tx;
 use crate::store::pipelines::{self, Progress, Version};
 use crate::store::replays::audits;
-use crate::store::results::{self, Tables};
+use crate::store::results::Tables;
 use crate::store::sources::{self, Lane};
 use crate::work::{Context, Halt};
 
@@ -32,7 +32,7 @@ const SAVE_BYTES: usize = 4 << 20;
 const LATE_BYTES_MAX: usize = 64 << 20;
 const WINDOWS_PER_STEP: usize = 500;
 const ROWS_PER_STEP: u64 = 30_000;
-/// At one go. In a repair it holds the database's write lock.
+/// At one go. In a repair it holds the pipeline's lock, which a database server takes from an idle writer.
 const CATCH_UP_WITHIN: Duration = Duration::from_secs(2);
 
 /// What was fixed at launch. It is stored with the job.
@@ -109,11 +109,8 @@ impl Audit {
     pub fn open(tx: &Tx<'_>, pipeline: &str, scope: Scope, range: &kafka::Range, job: u64) -> Result<Self> {
         let ledger = Ledger::stored(tx, pipeline)?.filter(|ledger| ledger.id == scope.pipeline_id);
         let ledger = ledger.ok_or_else(|| Halt(format!("the pipeline {pipeline} no longer exists")))?;
-        let layout = audits::layout(&ledger.plan.layout, job);
-        let recount = Tables::new(&layout);
-        if !results::table_exists(tx, &layout.totals)? {
-            recount.create(tx)?;
-        }
+        let recount = Tables::new(tx, &audits::layout(&ledger.plan.layout, job));
+        recount.create(tx)?;
         let mut lanes = sources::lanes(tx, &ledger.source.group)?;
         lanes.iter_mut().for_each(|lane| lane.clock = None);
         let fold = || Fold::new(&ledger.plan, &lanes).only(scope.starts.clone());
@@ -134,10 +131,7 @@ impl Audit {
 
     /// Adds what has been folded to the audit's tables. It belongs in the transaction that moves the job's offsets.
     pub fn save(&mut self, tx: &Tx<'_>) -> Result<()> {
-        let Deltas { windows, .. } = self.fold.take();
-        windows.iter().try_for_each(|(&start, delta)| {
-            self.ledger.add(tx, &self.recount, start, delta, Progress::default())
-        })
+        self.ledger.add(tx, &self.recount, self.fold.take().windows.iter(), Progress::default())
     }
 
     /// Compares the next few windows that start at or after `from`, and changes nothing. None are left if the list is
@@ -169,7 +163,7 @@ impl Audit {
     /// If it cannot catch up in time, it writes nothing and returns false.
     pub fn repair(&mut self, kafka: &Kafka, tx: &Tx<'_>, verdicts: &mut [Verdict]) -> Result<bool> {
         self.check_source(tx)?;
-        let progress = self.ledger.progress(tx)?;
+        let progress = pipelines::lock(tx, &self.ledger.id)?;
         for verdict in verdicts.iter_mut().filter(|verdict| !progress.keeps(verdict.start)) {
             *verdict = Verdict::unverifiable(verdict.start, "it has been pruned".into());
         }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
 use weir_shared::replay::Replay;
 
 const SPAN: Duration = Duration::from_secs(5);
@@ -21,7 +22,7 @@ pub struct Reading {
 }
 
 /// In a second.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Speed {
     pub records: f64,
     offsets: f64,

@@ -8,9 +8,10 @@ mod yielding;
 use std::time::Instant;
 
 use anyhow::{Context as _, Result};
-use meter::Meter;
+use meter::{Meter, Speed};
 use parking_lot::Mutex;
 use pass::Pass;
+use serde::{Deserialize, Serialize};
 use weir_shared::replay::{Replay, ReplayState};
 
 use super::plan::Plan;
@@ -30,14 +31,25 @@ pub struct Activity {
     meter: Mutex<Meter>,
 }
 
+/// The same at one moment, which other instances are told too.
+#[derive(Serialize, Deserialize)]
+pub struct Report {
+    waiting_for: Option<String>,
+    speed: Option<Speed>,
+}
+
 impl Activity {
-    pub fn describe(&self, replay: &mut Replay) {
+    pub fn report(&self) -> Report {
+        Report { waiting_for: self.waiting_for.get(), speed: self.meter.lock().speed(Instant::now()) }
+    }
+}
+
+impl Report {
+    pub fn describe(self, replay: &mut Replay) {
         if replay.status == ReplayState::Running || replay.stopping {
-            replay.waiting_for = self.waiting_for.get();
+            replay.waiting_for = self.waiting_for;
         }
-        if replay.status == ReplayState::Running
-            && let Some(speed) = self.meter.lock().speed(Instant::now())
-        {
+        if let Some(speed) = self.speed.filter(|_| replay.status == ReplayState::Running) {
             (replay.records_per_second, replay.seconds_left) =
                 (Some(speed.records), speed.seconds_left(replay));
         }

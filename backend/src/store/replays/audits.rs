@@ -7,7 +7,7 @@ use super::json;
 use crate::record::Time;
 use crate::store::Tx;
 use crate::store::results::Layout;
-use crate::store::values::Json;
+use crate::store::sql::{Conflict, Insert, Json};
 
 /// The rows that are listed for each audit. Their count is exact however many there are.
 pub const DIFFERENCES_KEPT: u64 = 100_000;
@@ -23,15 +23,13 @@ pub fn layout(pipeline: &Layout, job: u64) -> Layout {
 }
 
 pub(super) fn drop_tables(tx: &Tx<'_>, job: u64) -> Result<()> {
-    table_names(job)
-        .iter()
-        .try_for_each(|table| Ok(tx.0.execute_batch(&format!("DROP TABLE IF EXISTS {table}"))?))
+    table_names(job).iter().try_for_each(|table| tx.define(&format!("DROP TABLE IF EXISTS {table}")))
 }
 
 /// The counts so far, and the time before which every window has been compared.
 pub fn standing(tx: &Tx<'_>, id: &str) -> Result<(AuditCounts, Option<Time>)> {
     let sql = "SELECT audit, audited_until FROM weir_replay WHERE id = ?";
-    tx.one(sql, [id], |row| Ok((json(row, "audit")?, row.get("audited_until")?)))
+    tx.one(sql, [id], |row| Ok((json(row, "audit")?, row.named("audited_until")?)))
 }
 
 /// The differences get their numbers here.
@@ -48,11 +46,17 @@ pub fn advance(
     )?;
     let sql = "SELECT coalesce(max(number), 0) FROM weir_replay_difference WHERE replay = ?";
     let last: u64 = tx.one(sql, [id], |row| row.get(0))?;
-    for (difference, number) in found.into_iter().zip(last + 1..=DIFFERENCES_KEPT) {
-        let difference = Json(Difference { number, ..difference });
-        tx.execute("INSERT INTO weir_replay_difference VALUES (?, ?, ?)", (id, number, difference))?;
-    }
-    Ok(())
+    let numbered = found.into_iter().zip(last + 1..=DIFFERENCES_KEPT);
+    let insert = Insert {
+        table: "weir_replay_difference",
+        key: "replay, number",
+        rest: "difference",
+        conflict: Conflict::Fail,
+    };
+    tx.insert(
+        insert,
+        numbered.map(|(difference, number)| (id, number, Json(Difference { number, ..difference }))),
+    )
 }
 
 pub fn differences(tx: &Tx<'_>, id: &str, after: u64, most: u32) -> Result<Vec<Difference>> {

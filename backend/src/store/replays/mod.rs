@@ -5,16 +5,15 @@ pub mod progress;
 
 use std::num::NonZeroU32;
 
-use anyhow::Result;
-use rusqlite::Params;
-use serde::Serialize;
+use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use weir_shared::replay::{
     AuditCounts, Audited, Auth, Change, Partitioning, Replay, ReplayState, Request, YieldTo,
 };
 
 use super::Tx;
-use super::values::Json;
+use super::sql::{Json, Params, Row};
 use crate::kafka::{Range, TopicId};
 use crate::record::Time;
 
@@ -44,13 +43,14 @@ pub fn queue(tx: &Tx<'_>, job: NewJob<'_, impl Serialize>, now: Time) -> Result<
     let sql =
         "INSERT INTO weir_replay (id, topic, topic_id, max_records, rate, yield_to, request, credentials,
                    idempotency_key, plan, destinations, partitioning, audit, audited, started_at, total_offsets,
-                   remaining_offsets, state)
-               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?16, ?16, 'QUEUED')";
+                   remaining_offsets, number, state)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?16, ?16, ?17, 'QUEUED')";
+    let number = last_number(tx)? + 1;
     let audit = job.audited.map(|_| AuditCounts::default());
-    let values = rusqlite::params![
+    let values = (
         id,
-        range.topic,
-        range.topic_id,
+        &range.topic,
+        &range.topic_id,
         request.max_records,
         request.rate,
         request.yield_to.as_ref().map(Json),
@@ -63,18 +63,24 @@ pub fn queue(tx: &Tx<'_>, job: NewJob<'_, impl Serialize>, now: Time) -> Result<
         audit.map(Json),
         job.audited.map(Json),
         now,
-        range.offsets()
-    ];
+        range.offsets(),
+        number,
+    );
     tx.execute(sql, values)?;
     progress::begin(tx, id, range)
+}
+
+pub fn last_number(tx: &Tx<'_>) -> Result<u64> {
+    tx.one("SELECT coalesce(max(number), 0) FROM weir_replay", (), |row| row.get(0))
 }
 
 /// Starts the oldest queued jobs, until `most` are running.
 pub fn admit(tx: &Tx<'_>, most: u64) -> Result<()> {
     let free = most.saturating_sub(count(tx, ReplayState::Running)?);
-    let sql = "UPDATE weir_replay SET state = 'RUNNING', busy = 1
-               WHERE number IN (SELECT number FROM weir_replay WHERE state = 'QUEUED' ORDER BY number LIMIT ?)";
-    tx.execute(sql, [free]).map(drop)
+    let sql = "SELECT number FROM weir_replay WHERE state = 'QUEUED' ORDER BY number LIMIT ?";
+    tx.all(sql, [free], |row| row.get::<u64>(0))?.into_iter().try_for_each(|number| {
+        tx.execute("UPDATE weir_replay SET state = 'RUNNING', busy = 1 WHERE number = ?", [number]).map(drop)
+    })
 }
 
 pub fn set_state(tx: &Tx<'_>, id: &str, state: ReplayState, error: Option<&str>, now: Time) -> Result<()> {
@@ -96,7 +102,7 @@ fn tidy(tx: &Tx<'_>, id: &str) -> Result<()> {
     if job.status != ReplayState::Failed {
         set_credentials(tx, id, None)?;
     }
-    audits::drop_tables(tx, job.number)
+    job.audited.map_or(Ok(()), |_| audits::drop_tables(tx, job.number))
 }
 
 pub fn change(tx: &Tx<'_>, id: &str, change: &Change) -> Result<()> {
@@ -111,7 +117,7 @@ pub fn change(tx: &Tx<'_>, id: &str, change: &Change) -> Result<()> {
 
 pub fn controls(tx: &Tx<'_>, id: &str) -> Result<Controls> {
     tx.one("SELECT state, rate, yield_to FROM weir_replay WHERE id = ?", [id], |row| {
-        Ok(Controls { state: state(row)?, rate: row.get("rate")?, yield_to: json(row, "yield_to")? })
+        Ok(Controls { state: state(row)?, rate: row.named("rate")?, yield_to: json(row, "yield_to")? })
     })
 }
 
@@ -129,9 +135,12 @@ pub fn plan<P: DeserializeOwned>(tx: &Tx<'_>, id: &str) -> Result<P> {
 
 /// That part of the plan.
 pub fn span<S: DeserializeOwned + Default>(tx: &Tx<'_>, id: &str) -> Result<S> {
-    let span: Option<S> =
-        tx.one("SELECT plan -> 'span' AS span FROM weir_replay WHERE id = ?", [id], |row| json(row, "span"))?;
-    Ok(span.unwrap_or_default())
+    #[derive(Deserialize)]
+    struct Part<S> {
+        span: Option<S>,
+    }
+
+    Ok(plan::<Part<S>>(tx, id)?.span.unwrap_or_default())
 }
 
 pub fn count(tx: &Tx<'_>, state: ReplayState) -> Result<u64> {
@@ -151,7 +160,7 @@ pub fn with_key(tx: &Tx<'_>, idempotency_key: &str) -> Result<Option<Replay>> {
 
 /// The ids of the jobs that need a thread: to run, or to account for what they have sent.
 pub fn busy(tx: &Tx<'_>) -> Result<Vec<String>> {
-    tx.all("SELECT id FROM weir_replay WHERE busy", [], |row| row.get(0))
+    tx.all("SELECT id FROM weir_replay WHERE busy = 1", (), |row| row.get(0))
 }
 
 /// The last `most` jobs with a number below `before`, newest first.
@@ -168,14 +177,14 @@ fn stored(state: ReplayState) -> String {
     state.word().to_uppercase()
 }
 
-fn state(row: &rusqlite::Row<'_>) -> rusqlite::Result<ReplayState> {
-    let word = row.get_ref("state")?.as_str()?;
-    let known = ReplayState::ALL.into_iter().find(|state| state.word().eq_ignore_ascii_case(word));
-    Ok(known.ok_or(rusqlite::types::FromSqlError::InvalidType)?)
+fn state(row: &Row<'_>) -> Result<ReplayState> {
+    let word: String = row.named("state")?;
+    let known = ReplayState::ALL.into_iter().find(|state| state.word().eq_ignore_ascii_case(&word));
+    known.with_context(|| format!("a replay has the unknown state {word}"))
 }
 
-fn json<T: DeserializeOwned>(row: &rusqlite::Row<'_>, column: &str) -> rusqlite::Result<T> {
-    row.get(column).map(|Json(value)| value)
+fn json<T: DeserializeOwned>(row: &Row<'_>, column: &str) -> Result<T> {
+    row.named(column).map(|Json(value)| value)
 }
 
 fn select(tx: &Tx<'_>, clause: &str, params: impl Params) -> Result<Vec<Replay>> {
@@ -185,28 +194,28 @@ fn select(tx: &Tx<'_>, clause: &str, params: impl Params) -> Result<Vec<Replay>>
     tx.all(&format!("SELECT {columns} FROM weir_replay {clause}"), params, |row| {
         let status = state(row)?;
         Ok(Replay {
-            replay_group_id: row.get("id")?,
-            number: row.get("number")?,
-            topic: row.get("topic")?,
+            replay_group_id: row.named("id")?,
+            number: row.named("number")?,
+            topic: row.named("topic")?,
             status,
-            stopping: status != ReplayState::Running && row.get("busy")?,
-            processed_records: row.get("processed")?,
-            scanned_records: row.get("scanned")?,
-            refused_records: row.get("refused")?,
-            unevaluable_records: row.get("unevaluable")?,
-            recorded_orders: row.get("recorded")?,
-            unreadable_records: row.get("unreadable")?,
-            requested_max_records: row.get("max_records")?,
-            rate: row.get("rate")?,
+            stopping: status != ReplayState::Running && row.named("busy")?,
+            processed_records: row.named("processed")?,
+            scanned_records: row.named("scanned")?,
+            refused_records: row.named("refused")?,
+            unevaluable_records: row.named("unevaluable")?,
+            recorded_orders: row.named("recorded")?,
+            unreadable_records: row.named("unreadable")?,
+            requested_max_records: row.named("max_records")?,
+            rate: row.named("rate")?,
             yield_to: json(row, "yield_to")?,
-            total_offsets: row.get("total_offsets")?,
-            remaining_offsets: row.get("remaining_offsets")?,
+            total_offsets: row.named("total_offsets")?,
+            remaining_offsets: row.named("remaining_offsets")?,
             records_per_second: None,
             seconds_left: None,
-            started_at: row.get::<_, Time>("started_at")?.timestamp(),
-            finished_at: row.get::<_, Option<Time>>("finished_at")?.map(Time::timestamp),
+            started_at: row.named::<Time>("started_at")?.timestamp(),
+            finished_at: row.named::<Option<Time>>("finished_at")?.map(Time::timestamp),
             waiting_for: None,
-            last_error: row.get("error")?,
+            last_error: row.named("error")?,
             destinations: json(row, "destinations")?,
             partitioning: json(row, "partitioning")?,
             audit: json(row, "audit")?,

@@ -9,6 +9,7 @@ use weir_shared::replay::{Failure, FailureKind, PartitionRange, Sample};
 use crate::kafka::{Offsets, Range};
 use crate::record::{Offset, Partition, Time};
 use crate::store::Tx;
+use crate::store::sql::{Conflict, Insert};
 
 /// 0 is the pass over the job's range. Each retry of refused records is one more.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,11 +46,19 @@ pub struct Counts {
 pub type Places = BTreeSet<(Partition, Offset)>;
 
 pub(super) fn begin(tx: &Tx<'_>, id: &str, range: &Range) -> Result<()> {
-    range.partitions.iter().try_for_each(|(partition, left)| {
-        let sql = "INSERT INTO weir_replay_range VALUES (?1, 0, ?2, ?3, ?3, ?4)";
-        tx.execute(sql, (id, partition, left.start, left.end)).map(drop)
-    })
+    let rows = range
+        .partitions
+        .iter()
+        .map(|(partition, left)| (id, Round::FIRST, partition, left.start, left.start, left.end));
+    tx.insert(RANGES, rows)
 }
+
+const RANGES: Insert<'static> = Insert {
+    table: "weir_replay_range",
+    key: "replay, round, kafka_partition",
+    rest: "start_offset, next_offset, end_offset",
+    conflict: Conflict::Replace,
+};
 
 pub fn partitions(tx: &Tx<'_>, id: &str, round: Round) -> Result<Vec<PartitionRange>> {
     let sql = "SELECT kafka_partition, start_offset, next_offset, end_offset FROM weir_replay_range
@@ -67,7 +76,7 @@ pub fn range(
     pick: impl Fn(PartitionRange) -> [i64; 2],
 ) -> Result<Range> {
     let (topic, topic_id) =
-        tx.one("SELECT topic, topic_id FROM weir_replay WHERE id = ?", [id], |row| row.try_into())?;
+        tx.one("SELECT topic, topic_id FROM weir_replay WHERE id = ?", [id], |row| row.all())?;
     let stretch = |whole: PartitionRange| {
         let [start, end] = pick(whole).map(Offset);
         (Partition(whole.partition), start..end)
@@ -78,8 +87,7 @@ pub fn range(
 /// The last save, and what is left of the round that comes next: a retry if one is unfinished, or else the first.
 pub fn current(tx: &Tx<'_>, id: &str) -> Result<(Progress, Range)> {
     let sql = "SELECT saves, round, scanned, matched, processed, unevaluable FROM weir_replay WHERE id = ?";
-    let (saves, latest, scanned, matched, processed, unevaluable) =
-        tx.one(sql, [id], |row| row.try_into())?;
+    let (saves, latest, scanned, matched, processed, unevaluable) = tx.one(sql, [id], |row| row.all())?;
     let left_of = |round| range(tx, id, round, |whole| [whole.next, whole.end]).map(|left| (round, left));
     let (round, left) = match left_of(latest)? {
         (_, left) if left.offsets() == 0 => left_of(Round::FIRST)?,
@@ -98,22 +106,26 @@ pub fn save(tx: &Tx<'_>, id: &str, progress: &Progress) -> Result<()> {
     let saved =
         tx.execute(sql, (saves, counts.scanned, counts.matched, counts.processed, counts.unevaluable, id))?;
     ensure!(saved == 1, "the replay has been saved by another writer");
-    for Failure { kind, partition, offset, reason } in &progress.failures {
-        let sql = "INSERT OR REPLACE INTO weir_replay_failure VALUES (?, ?, ?, ?, ?, ?)";
-        tx.execute(sql, (id, kind.word(), partition, offset, round, reason))?;
-    }
+    let (key, rest) = ("replay, kind, kafka_partition, kafka_offset", "round, reason");
+    let rows = progress.failures.iter().map(|Failure { kind, partition, offset, reason }| {
+        (id, kind.word(), partition, offset, round, reason)
+    });
+    tx.insert(Insert { table: "weir_replay_failure", key, rest, conflict: Conflict::Replace }, rows)?;
     for (partition, offset) in &progress.mended {
         let sql = "DELETE FROM weir_replay_failure WHERE replay = ? AND kind = 'refused' AND kafka_partition = ? AND kafka_offset = ?";
         tx.execute(sql, (id, partition, offset))?;
     }
-    for (partition, next) in &progress.next {
-        let sql = "UPDATE weir_replay_range SET next_offset = ?4
-                   WHERE replay = ?1 AND round = ?2 AND kafka_partition = ?3 AND next_offset != ?4";
-        if tx.execute(sql, (id, round, partition, next))? == 1 && *round != Round::FIRST {
+    let mut moved = Vec::new();
+    for whole in partitions(tx, id, *round)? {
+        let partition = Partition(whole.partition);
+        let Some(&next) = progress.next.get(&partition).filter(|next| next.0 != whole.next) else { continue };
+        moved.push((id, round, partition, whole.start, next, whole.end));
+        if *round != Round::FIRST {
             // What the round has passed and neither delivered nor listed again was compacted away.
-            mark_gone(tx, id, *round, *partition, *next)?;
+            mark_gone(tx, id, *round, partition, next)?;
         }
     }
+    tx.insert(RANGES, moved)?;
     let sql = "UPDATE weir_replay SET
                    refused = (SELECT count(*) FROM weir_replay_failure WHERE replay = ?1 AND kind = 'refused'),
                    remaining_offsets = (SELECT coalesce(sum(end_offset - next_offset), 0) FROM weir_replay_range
@@ -129,10 +141,8 @@ pub fn add_orders(tx: &Tx<'_>, id: &str, recorded: u64, unreadable: u64) -> Resu
 
 /// Opens a round over the refused records. Those before `held_from` stay refused, with that as their reason.
 pub fn open_round(tx: &Tx<'_>, id: &str, held_from: &Offsets) -> Result<()> {
-    let round: Round =
-        tx.one("UPDATE weir_replay SET round = round + 1 WHERE id = ? RETURNING round", [id], |row| {
-            row.get(0)
-        })?;
+    tx.execute("UPDATE weir_replay SET round = round + 1 WHERE id = ?", [id])?;
+    let round: Round = tx.one("SELECT round FROM weir_replay WHERE id = ?", [id], |row| row.get(0))?;
     held_from.iter().try_for_each(|(&partition, &start)| mark_gone(tx, id, round, partition, start))?;
     tx.execute("DELETE FROM weir_replay_range WHERE replay = ? AND round > 0", [id])?;
     let sql = "INSERT INTO weir_replay_range
@@ -150,27 +160,37 @@ fn mark_gone(tx: &Tx<'_>, id: &str, round: Round, partition: Partition, before: 
 pub fn refused(tx: &Tx<'_>, id: &str) -> Result<Places> {
     let sql =
         "SELECT kafka_partition, kafka_offset FROM weir_replay_failure WHERE replay = ? AND kind = 'refused'";
-    Ok(tx.all(sql, [id], |row| row.try_into())?.into_iter().collect())
+    Ok(tx.all(sql, [id], |row| row.all())?.into_iter().collect())
 }
 
 pub fn failures(tx: &Tx<'_>, id: &str, most: u32) -> Result<Vec<Failure>> {
-    let sql = "SELECT kind = 'refused', kafka_partition, kafka_offset, reason FROM weir_replay_failure
+    let sql = "SELECT kind, kafka_partition, kafka_offset, reason FROM weir_replay_failure
                WHERE replay = ? ORDER BY kind, kafka_partition, kafka_offset LIMIT ?";
     tx.all(sql, (id, most), |row| {
-        let kind = if row.get(0)? { FailureKind::Refused } else { FailureKind::Unevaluable };
+        let kind = if row.get::<String>(0)? == FailureKind::Refused.word() {
+            FailureKind::Refused
+        } else {
+            FailureKind::Unevaluable
+        };
         Ok(Failure { kind, partition: row.get(1)?, offset: row.get(2)?, reason: row.get(3)? })
     })
 }
 
 pub fn add_sample(tx: &Tx<'_>, id: &str, at: Time, processed: u64) -> Result<()> {
-    tx.execute("INSERT OR REPLACE INTO weir_replay_sample VALUES (?, ?, ?)", (id, at, processed)).map(drop)
+    let insert = Insert {
+        table: "weir_replay_sample",
+        key: "replay, taken_at",
+        rest: "processed",
+        conflict: Conflict::Replace,
+    };
+    tx.insert(insert, [(id, at, processed)])
 }
 
 pub fn history(tx: &Tx<'_>, id: &str) -> Result<Vec<Sample>> {
     tx.all(
         "SELECT taken_at, processed FROM weir_replay_sample WHERE replay = ? ORDER BY taken_at",
         [id],
-        |row| Ok(Sample { at: row.get::<_, Time>(0)?.timestamp(), processed_records: row.get(1)? }),
+        |row| Ok(Sample { at: row.get::<Time>(0)?.timestamp(), processed_records: row.get(1)? }),
     )
 }
 

@@ -1,15 +1,18 @@
 //! The table with one row for each window and key.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
 use anyhow::Result;
 use compact_str::CompactString;
-use rusqlite::{Row, Statement};
 
-use super::{Layout, TallyColumns, Texts, as_text, listed, quoted, read_texts};
+use super::{Layout, TallyColumns, Texts, listed, quoted, read_texts};
 use crate::record::{Aggregate, Tally, Time};
 use crate::store::Tx;
 use crate::store::pipelines::Version;
+use crate::store::sql::{Adding, Conflict, Dialect, Encode, Insert, Inserter, LookUp, Params, Row, Value};
+
+/// Rows that are held in memory at a time.
+const PAGE: usize = 4096;
 
 /// In memory a key of several fields is one string, with this between its parts. No part contains it, and it
 /// sorts first, so joined keys sort as their columns do.
@@ -36,12 +39,14 @@ pub fn join_key<P, E>(
 }
 
 pub struct KeyedTable {
+    table: String,
     parts: usize,
     tally: TallyColumns,
-    create: String,
-    get: String,
-    insert: String,
-    update: String,
+    pub(super) create: String,
+    /// The window and the key's parts.
+    primary: String,
+    written: String,
+    selected: String,
     scan: String,
     rank: String,
     stored: String,
@@ -51,122 +56,101 @@ pub struct KeyedTable {
 }
 
 impl KeyedTable {
-    pub(super) fn new(layout: &Layout) -> Self {
-        let (table, window, tally) =
-            (quoted(&layout.keyed), quoted(&layout.window), TallyColumns::new(layout));
-        let totals = quoted(&layout.totals);
+    pub(super) fn new(dialect: Dialect, layout: &Layout) -> Self {
+        let (table, window, totals) = (quoted(&layout.keyed), quoted(&layout.window), quoted(&layout.totals));
+        let tally = TallyColumns::new(dialect, layout);
         let key_columns: Vec<_> = layout.key.iter().map(|name| quoted(name)).collect();
-        let (key, key_marks) = (key_columns.join(", "), listed(&key_columns, |_| "?".into()));
-        let (values, value_marks) = (tally.names.join(", "), listed(&tally.names, |_| "?".into()));
-        let one_row = format!("{window} = ? AND ({key}) = ({key_marks})");
-        let (count, first) = (&tally.names[0], tally.names.get(1));
+        let (key, parts) = (key_columns.join(", "), key_columns.len());
+        let key_type = if parts <= 2 { "{name}" } else { "{name in bytes}" };
+        let (count, first) = (&tally.results[0], tally.results.get(1).map(|first| dialect.as_number(first)));
         let size = match layout.aggregates.first().zip(first) {
             None => format!("sum({count})"),
-            Some((Aggregate::Sum, first)) => format!("sum(CAST({first} AS REAL))"),
-            Some((Aggregate::Min, first)) => format!("min(CAST({first} AS REAL))"),
-            Some((Aggregate::Max, first)) => format!("max(CAST({first} AS REAL))"),
-            Some((Aggregate::Avg, first)) => format!("sum(CAST({first} AS REAL) * {count}) / sum({count})"),
+            Some((Aggregate::Sum, first)) => format!("sum({first})"),
+            Some((Aggregate::Min, first)) => format!("min({first})"),
+            Some((Aggregate::Max, first)) => format!("max({first})"),
+            Some((Aggregate::Avg, first)) => format!("sum({first} * {count}) / nullif(sum({count}), 0)"),
         };
+        let selected = format!("{key}, {}", tally.selected);
+        let page = format!(
+            "FROM {table} WHERE {window} = ?3 AND {} AND weir_version > ?1 ORDER BY {key} LIMIT ?2",
+            dialect.at_least(&key_columns, 4)
+        );
         Self {
             // No index by key: a look-up is one point read for each window, and an index would double each save.
             create: format!(
-                "CREATE TABLE {table} ({window} TEXT NOT NULL, {}, {}, weir_version INTEGER NOT NULL,
-                     PRIMARY KEY ({window}, {key})) WITHOUT ROWID",
-                listed(&key_columns, |column| format!("{column} TEXT NOT NULL")),
-                tally.declarations()
+                "CREATE TABLE IF NOT EXISTS {table} ({window} {{label}} NOT NULL, {}, {}, weir_version {{integer}} NOT NULL,
+                     PRIMARY KEY ({window}, {key})) {{clustered}}",
+                listed(&key_columns, |column| format!("{column} {key_type} NOT NULL")),
+                tally.declarations
             ),
-            get: format!("SELECT {values} FROM {table} WHERE {one_row}"),
-            // These two take the same parameters in the same order.
-            insert: format!(
-                "INSERT INTO {table} (weir_version, {values}, {window}, {key}) VALUES (?, {value_marks}, ?, {key_marks})"
-            ),
-            update: format!(
-                "UPDATE {table} SET (weir_version, {values}) = (?, {value_marks}) WHERE {one_row}"
-            ),
-            scan: format!(
-                "SELECT {key}, {values} FROM {table}
-                 WHERE weir_version > ? AND {window} = ? AND ({key}) >= ({key_marks}) ORDER BY {key}"
-            ),
+            primary: format!("{window}, {key}"),
+            written: format!("{}, weir_version", tally.written),
+            scan: format!("SELECT {selected} {page}"),
+            stored: format!("SELECT {key}, {} {page}", tally.as_they_stand(dialect)),
             rank: format!(
                 "SELECT {key} FROM {table} WHERE {window} IN (SELECT {window} FROM {totals} WHERE weir_start >= ? AND weir_start < ?)
                  GROUP BY {key} ORDER BY {size} DESC, {key} LIMIT ?"
             ),
-            stored: format!(
-                "SELECT {key}, {} FROM {table} WHERE {window} = ? AND ({key}) >= ({key_marks}) ORDER BY {key} LIMIT ?",
-                listed(&tally.names, as_text)
-            ),
-            delete: format!("DELETE FROM {table} WHERE {one_row}"),
+            delete: format!("DELETE FROM {table} WHERE {window} = ? AND {}", key_columns.join(" = ? AND ") + " = ?"),
             delete_window: format!("DELETE FROM {table} WHERE {window} = ?"),
             first_label: format!("SELECT min({window}) FROM {table} WHERE {window} >= ?"),
-            parts: key_columns.len(),
+            selected,
+            table,
+            parts,
             tally,
         }
     }
 
-    pub(super) fn create(&self, tx: &Tx<'_>) -> Result<()> {
-        Ok(tx.0.execute_batch(&self.create)?)
-    }
-
-    pub fn get(&self, tx: &Tx<'_>, label: &str, key: &str) -> Result<Option<Tally>> {
-        self.get_with(&mut *tx.0.prepare_cached(&self.get)?, label, key)
-    }
-
-    fn get_with(&self, get: &mut Statement<'_>, label: &str, key: &str) -> Result<Option<Tally>> {
-        self.bind_row(get, 1, label, key)?;
-        Ok(get.raw_query().next()?.map(|row| self.tally.read(row, 0)).transpose()?)
-    }
-
-    /// Merges tallies into a window's rows, fastest in key order, and returns how many of the keys were new.
-    /// The merging is done here and not in SQL, whose arithmetic on decimals is floating-point.
-    pub fn add<'a>(
+    /// Visits the key and the tally of each of these rows, given by window and key, that exists.
+    pub fn look_up<'a>(
         &self,
         tx: &Tx<'_>,
-        label: &str,
-        window_has_rows: bool,
-        rows: impl Iterator<Item = (&'a str, &'a Tally)>,
-        version: Version,
-    ) -> Result<u64> {
-        let prepare = |sql| tx.0.prepare_cached(sql);
-        let (mut get, mut insert, mut update) =
-            (prepare(&self.get)?, prepare(&self.insert)?, prepare(&self.update)?);
-        let mut new_keys = 0;
-        for (key, added) in rows {
-            let mut stored = if window_has_rows { self.get_with(&mut get, label, key)? } else { None };
-            let (write, tally) = match &mut stored {
-                Some(stored) => {
-                    stored.merge(added, &self.tally.aggregates);
-                    (&mut update, &*stored)
-                }
-                None => {
-                    new_keys += 1;
-                    (&mut insert, added)
-                }
-            };
-            write.raw_bind_parameter(1, version)?;
-            let next = self.tally.bind(write, 2, tally)?;
-            self.bind_row(write, next, label, key)?;
-            write.raw_execute()?;
-        }
-        Ok(new_keys)
+        rows: impl Iterator<Item = (&'a str, &'a str)>,
+        mut visit: impl FnMut(&str, Tally),
+    ) -> Result<()> {
+        let look_up = LookUp { table: &self.table, key: &self.primary, columns: &self.selected };
+        let keys =
+            rows.map(|(label, key)| Adding(move |values: &mut _| self.write_place(label, key, values)));
+        tx.look_up(look_up, keys, |row| {
+            visit(&self.read_key(row)?, self.tally.read(row, self.parts)?);
+            Ok(())
+        })
     }
 
-    /// Visits, in key order and starting at `from`, a window's rows that have changed since `version`.
+    /// For rows that are to be stamped with `version`.
+    pub fn writer<'a>(&'a self, tx: &'a Tx<'a>, version: Version) -> KeyedWriter<'a> {
+        let insert = Insert {
+            table: &self.table,
+            key: &self.primary,
+            rest: &self.written,
+            conflict: Conflict::Replace,
+        };
+        KeyedWriter { table: self, tx, version, inserter: tx.inserter(insert) }
+    }
+
+    /// Visits, in key order and starting at `from`, up to `most` of a window's rows that have changed since `version`.
     pub fn scan(
         &self,
         tx: &Tx<'_>,
         label: &str,
         from: &str,
         version: Version,
-        mut visit: impl FnMut(&str, &Tally) -> Result<ControlFlow<()>>,
+        mut most: usize,
+        mut visit: impl FnMut(&str, &Tally) -> Result<()>,
     ) -> Result<()> {
-        let mut scan = tx.0.prepare_cached(&self.scan)?;
-        scan.raw_bind_parameter(1, version)?;
-        self.bind_row(&mut scan, 2, label, from)?;
-        let mut rows = scan.raw_query();
-        while let Some(row) = rows.next()? {
-            if visit(&self.read_key(row)?, &self.tally.read(row, self.parts)?)?.is_break() {
-                break;
-            }
+        let mut next = Some(CompactString::from(from));
+        while let Some(from) = next.take().filter(|_| most > 0) {
+            let mut left = most.min(PAGE);
+            most -= left;
+            // One row more than is visited, which tells where the next page begins.
+            tx.each(&self.scan, self.page(version, left + 1, label, &from), |row| {
+                let key = self.read_key(row)?;
+                match left.checked_sub(1) {
+                    Some(fewer) => left = visit(&key, &self.tally.read(row, self.parts)?).map(|()| fewer)?,
+                    None => next = Some(key),
+                }
+                Ok(())
+            })?;
         }
         Ok(())
     }
@@ -179,21 +163,17 @@ impl KeyedTable {
         from: &str,
         most: usize,
     ) -> Result<Vec<(CompactString, Texts)>> {
-        let mut stored = tx.0.prepare_cached(&self.stored)?;
-        self.bind_row(&mut stored, 1, label, from)?;
-        stored.raw_bind_parameter(self.parts + 2, most)?;
-        let rows = stored.raw_query().mapped(|row| Ok((self.read_key(row)?, read_texts(row, self.parts)?)));
-        Ok(rows.collect::<Result<_, _>>()?)
+        tx.all(&self.stored, self.page(Version(i64::MIN), most, label, from), |row| {
+            Ok((self.read_key(row)?, read_texts(row, self.parts)?))
+        })
     }
 
     pub fn delete(&self, tx: &Tx<'_>, label: &str, key: &str) -> Result<()> {
-        let mut delete = tx.0.prepare_cached(&self.delete)?;
-        self.bind_row(&mut delete, 1, label, key)?;
-        Ok(delete.raw_execute().map(drop)?)
+        tx.execute(&self.delete, Adding(|values: &mut _| self.write_place(label, key, values))).map(drop)
     }
 
     /// Returns how many rows it had.
-    pub fn delete_window(&self, tx: &Tx<'_>, label: &str) -> Result<usize> {
+    pub fn delete_window(&self, tx: &Tx<'_>, label: &str) -> Result<u64> {
         tx.execute(&self.delete_window, [label])
     }
 
@@ -207,20 +187,71 @@ impl KeyedTable {
         tx.all(&self.rank, (starts.start, starts.end, most), |row| self.read_key(row))
     }
 
-    fn bind_row(&self, statement: &mut Statement<'_>, first: usize, label: &str, key: &str) -> Result<()> {
-        statement.raw_bind_parameter(first, label)?;
-        // Padded, so that the empty string stands for the first key of any width.
-        for (part, index) in split_key(key).chain(std::iter::repeat("")).zip(first + 1..=first + self.parts) {
-            statement.raw_bind_parameter(index, part)?;
-        }
-        Ok(())
+    fn page(&self, since: Version, most: usize, label: &str, from: &str) -> impl Params {
+        Adding(move |values: &mut _| {
+            (since, most).add_to(values);
+            self.write_place(label, from, values);
+        })
     }
 
-    fn read_key(&self, row: &Row<'_>) -> rusqlite::Result<CompactString> {
+    fn write_place(&self, label: &str, key: &str, values: &mut Vec<Value>) {
+        values.push(label.encode());
+        // Padded, so that the empty string stands for the first key of any width.
+        values.extend(split_key(key).chain(std::iter::repeat("")).take(self.parts).map(str::encode));
+    }
+
+    fn read_key(&self, row: &Row<'_>) -> Result<CompactString> {
         let mut key = CompactString::default();
         join_key(&mut key, 0..self.parts, |column, key| {
-            row.get_ref(column)?.as_str().map(|part| key.push_str(part)).map_err(rusqlite::Error::from)
+            row.get(column).map(|part: CompactString| key.push_str(&part))
         })?;
         Ok(key)
+    }
+}
+
+/// Its rows are all in the table only after [`Self::finish`]. It takes each window and key once.
+pub struct KeyedWriter<'a> {
+    table: &'a KeyedTable,
+    tx: &'a Tx<'a>,
+    version: Version,
+    inserter: Inserter<'a>,
+}
+
+impl KeyedWriter<'_> {
+    pub fn put(&mut self, label: &str, key: &str, tally: &Tally) -> Result<()> {
+        self.inserter.push(Adding(|values: &mut _| {
+            self.table.write_place(label, key, values);
+            self.table.tally.write(tally, values);
+            [self.version].add_to(values);
+        }))
+    }
+
+    /// Merges tallies, which are in key order, into a window's rows, and returns how many of the keys were new.
+    /// The merging is done here and not in SQL, so that it is the same on every database.
+    pub fn add(&mut self, label: &str, window_has_rows: bool, rows: &[(&str, &Tally)]) -> Result<u64> {
+        let mut new_keys = 0;
+        for rows in rows.chunks(PAGE) {
+            let mut stored = vec![None; if window_has_rows { rows.len() } else { 0 }];
+            self.table.look_up(
+                self.tx,
+                rows[..stored.len()].iter().map(|&(key, _)| (label, key)),
+                |key, tally| {
+                    if let Ok(at) = rows.binary_search_by_key(&key, |(key, _)| key) {
+                        stored[at] = Some(tally);
+                    }
+                },
+            )?;
+            for (at, (key, added)) in rows.iter().enumerate() {
+                let mut merged = stored.get_mut(at).and_then(Option::as_mut);
+                merged.iter_mut().for_each(|stored| stored.merge(added, &self.table.tally.aggregates));
+                new_keys += u64::from(merged.is_none());
+                self.put(label, key, merged.as_deref().unwrap_or(added))?;
+            }
+        }
+        Ok(new_keys)
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.inserter.finish()
     }
 }

@@ -4,17 +4,19 @@
 //! columns follow the user's and begin with `weir_`.
 
 mod keyed;
+mod tally;
 mod totals;
 
 use anyhow::Result;
 use compact_str::{CompactString, ToCompactString};
 pub use keyed::{KeyedTable, join_key, split_key};
-use rusqlite::{Row, Statement};
 use smallvec::SmallVec;
+use tally::TallyColumns;
 pub use totals::{StoredWindow, TotalsTable, WindowRow};
 
 use super::Tx;
-use crate::record::{Aggregate, Decimal, Tally};
+use super::sql::Row;
+use crate::record::{Aggregate, Tally};
 
 /// The names in a pipeline's tables. Each has been checked to be a plain identifier.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,11 +55,13 @@ pub struct Tables {
 }
 
 impl Tables {
-    pub fn new(layout: &Layout) -> Self {
+    /// For the kind of database that `tx` is on.
+    pub fn new(tx: &Tx<'_>, layout: &Layout) -> Self {
+        let dialect = tx.dialect();
         Self {
-            totals: TotalsTable::new(layout),
-            keyed: (!layout.key.is_empty()).then(|| KeyedTable::new(layout)),
-            tally: TallyColumns::new(layout),
+            totals: TotalsTable::new(dialect, layout),
+            keyed: (!layout.key.is_empty()).then(|| KeyedTable::new(dialect, layout)),
+            tally: TallyColumns::new(dialect, layout),
             keys: layout.keys.clone(),
             names: layout.tables().cloned().collect(),
         }
@@ -65,29 +69,24 @@ impl Tables {
 
     /// The columns that hold results. Only the totals have the last one.
     pub fn columns(&self) -> impl Iterator<Item = &str> {
-        self.tally.names.iter().map(|name| name.trim_matches('"')).chain([self.keys.as_str()])
+        self.tally.results.iter().map(|name| name.trim_matches('"')).chain([self.keys.as_str()])
     }
 
     /// What a keyed row with this tally holds.
     pub fn texts(&self, tally: &Tally) -> Texts {
-        let values = self.tally.values(tally).map(|value| value.to_compact_string());
-        [tally.count.to_compact_string()].into_iter().chain(values).collect()
+        let amounts = self.tally.amounts(tally).map(|amount| amount.to_compact_string());
+        [tally.count.to_compact_string()].into_iter().chain(amounts).collect()
     }
 
     pub fn drop(&self, tx: &Tx<'_>) -> Result<()> {
-        self.names.iter().try_for_each(|table| {
-            Ok(tx.0.execute_batch(&format!("DROP TABLE IF EXISTS {}", quoted(table)))?)
-        })
+        self.names.iter().try_for_each(|table| tx.define(&format!("DROP TABLE IF EXISTS {}", quoted(table))))
     }
 
+    /// Those that are not there.
     pub fn create(&self, tx: &Tx<'_>) -> Result<()> {
-        self.totals.create(tx)?;
-        self.keyed.iter().try_for_each(|keyed| keyed.create(tx))
+        tx.define(&self.totals.create)?;
+        self.keyed.iter().try_for_each(|keyed| tx.define(&keyed.create))
     }
-}
-
-pub fn table_exists(tx: &Tx<'_>, name: &str) -> Result<bool> {
-    tx.one("SELECT count(*) > 0 FROM sqlite_schema WHERE name = ? COLLATE NOCASE", [name], |row| row.get(0))
 }
 
 fn quoted(name: &str) -> String {
@@ -99,65 +98,9 @@ fn listed(columns: &[String], each: impl Fn(&str) -> String) -> String {
     columns.iter().map(|column| each(column)).collect::<Vec<_>>().join(", ")
 }
 
-fn as_text(column: &str) -> String {
-    format!("CAST({column} AS TEXT)")
-}
-
 /// The row from column `first` on.
-fn read_texts(row: &Row<'_>, first: usize) -> rusqlite::Result<Texts> {
-    (first..row.as_ref().column_count())
-        .map(|column| Ok(CompactString::from_utf8_lossy(row.get_ref(column)?.as_bytes()?)))
+fn read_texts(row: &Row<'_>, first: usize) -> Result<Texts> {
+    (first..row.width())
+        .map(|column| Ok(CompactString::from_utf8_lossy(row.text(column)?.unwrap_or_default())))
         .collect()
-}
-
-/// The columns that hold a [`Tally`]: the count, each measure as people read it, and the sum behind each mean.
-#[derive(Clone)]
-struct TallyColumns {
-    names: Vec<String>,
-    aggregates: Vec<Aggregate>,
-}
-
-impl TallyColumns {
-    fn new(layout: &Layout) -> Self {
-        let mut names = vec![quoted(&layout.count)];
-        for (name, &aggregate) in layout.measures.iter().zip(&layout.aggregates) {
-            names.push(quoted(name));
-            names.extend((aggregate == Aggregate::Avg).then(|| quoted(&format!("weir_sum_{name}"))));
-        }
-        Self { names, aggregates: layout.aggregates.clone() }
-    }
-
-    fn declarations(&self) -> String {
-        let count = &self.names[0];
-        listed(&self.names, |name| {
-            format!("{name} {} NOT NULL", if name == count { "INTEGER" } else { "TEXT" })
-        })
-    }
-
-    /// What follows the count.
-    fn values(&self, tally: &Tally) -> impl Iterator<Item = Decimal> {
-        tally.values.iter().zip(&self.aggregates).flat_map(|(&kept, &aggregate)| {
-            [aggregate.result(kept, tally.count)]
-                .into_iter()
-                .chain((aggregate == Aggregate::Avg).then_some(kept))
-        })
-    }
-
-    /// Binds from parameter `first` on, and returns the next free parameter.
-    fn bind(&self, statement: &mut Statement<'_>, first: usize, tally: &Tally) -> rusqlite::Result<usize> {
-        statement.raw_bind_parameter(first, tally.count)?;
-        self.values(tally)
-            .zip(first + 1..)
-            .try_for_each(|(value, index)| statement.raw_bind_parameter(index, value))?;
-        Ok(first + self.names.len())
-    }
-
-    fn read(&self, row: &Row<'_>, first: usize) -> rusqlite::Result<Tally> {
-        let mut column = first;
-        let values = self.aggregates.iter().map(|&aggregate| {
-            column += if aggregate == Aggregate::Avg { 2 } else { 1 };
-            row.get(column)
-        });
-        Ok(Tally { count: row.get(first)?, values: values.collect::<Result<_, _>>()? })
-    }
 }

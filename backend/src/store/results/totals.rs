@@ -1,14 +1,15 @@
 //! The table with one row for each window.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::Result;
-use rusqlite::{Params, Row};
 
-use super::{Layout, TallyColumns, Texts, as_text, listed, quoted, read_texts};
+use super::{Layout, TallyColumns, Texts, quoted, read_texts};
 use crate::record::{Tally, Time};
 use crate::store::Tx;
 use crate::store::pipelines::Version;
+use crate::store::sql::{Adding, Conflict, Dialect, Insert, LookUp, Params, Row};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct WindowRow {
@@ -42,78 +43,73 @@ pub struct StoredWindow {
 pub struct TotalsTable {
     table: String,
     tally: TallyColumns,
-    create: String,
-    select: String,
-    put: String,
+    pub(super) create: String,
+    written: String,
+    selected: String,
     stored: String,
 }
 
 impl TotalsTable {
-    pub(super) fn new(layout: &Layout) -> Self {
-        let (name, tally) = (&layout.totals, TallyColumns::new(layout));
-        let (table, window, keys) = (quoted(name), quoted(&layout.window), quoted(&layout.keys));
-        let create = format!(
-            "CREATE TABLE {table} ({window} TEXT NOT NULL UNIQUE, {}, {keys} INTEGER NOT NULL,
-                 weir_start INTEGER PRIMARY KEY, weir_late INTEGER NOT NULL, weir_version INTEGER NOT NULL,
-                 weir_closed INTEGER);
-             CREATE INDEX weir_version_{name} ON {table} (weir_version);
-             CREATE INDEX weir_closed_{name} ON {table} (weir_closed, weir_start);",
-            tally.declarations()
-        );
-        let mut columns = ["weir_start", &window, &keys, "weir_late", "weir_version", "weir_closed"]
-            .map(String::from)
-            .to_vec();
-        columns.extend_from_slice(&tally.names);
-        let (names, marks) = (columns.join(", "), listed(&columns, |_| "?".into()));
-        let updates = listed(&columns[2..], |column| format!("{column} = excluded.{column}"));
+    pub(super) fn new(dialect: Dialect, layout: &Layout) -> Self {
+        let (table, window, keys) = (quoted(&layout.totals), quoted(&layout.window), quoted(&layout.keys));
+        let tally = TallyColumns::new(dialect, layout);
+        let own = format!("{window}, {keys}, weir_late, weir_version, weir_closed");
         Self {
-            select: format!("SELECT {names} FROM {table}"),
-            put: format!(
-                "INSERT INTO {table} ({names}) VALUES ({marks}) ON CONFLICT (weir_start) DO UPDATE SET {updates}"
+            create: format!(
+                "CREATE TABLE IF NOT EXISTS {table} ({window} {{label}} NOT NULL UNIQUE, {}, {keys} {{integer}} NOT NULL,
+                     weir_start {{integer}} PRIMARY KEY, weir_late {{integer}} NOT NULL, weir_version {{integer}} NOT NULL,
+                     weir_closed {{integer}}, UNIQUE (weir_version, weir_start), UNIQUE (weir_closed, weir_start)) {{table}}",
+                tally.declarations
             ),
+            written: format!("{own}, {}", tally.written),
+            selected: format!("weir_start, {own}, {}", tally.selected),
             stored: format!(
                 "SELECT weir_late, weir_version, weir_closed, {}, {} FROM {table} WHERE weir_start = ?",
-                listed(&tally.names, as_text),
-                as_text(&keys)
+                tally.as_they_stand(dialect),
+                dialect.as_text(&keys)
             ),
-            create,
             table,
             tally,
         }
     }
 
-    pub(super) fn create(&self, tx: &Tx<'_>) -> Result<()> {
-        Ok(tx.0.execute_batch(&self.create)?)
+    pub fn put(&self, tx: &Tx<'_>, windows: &[WindowRow]) -> Result<()> {
+        let insert = Insert {
+            table: &self.table,
+            key: "weir_start",
+            rest: &self.written,
+            conflict: Conflict::Replace,
+        };
+        let rows = windows.iter().map(|WindowRow { start, label, tally, keys, late, version, closed }| {
+            Adding(move |values: &mut _| {
+                (start, label, keys, late, version, closed).add_to(values);
+                self.tally.write(tally, values);
+            })
+        });
+        tx.insert(insert, rows)
     }
 
-    pub fn put(&self, tx: &Tx<'_>, window: &WindowRow) -> Result<()> {
-        let mut put = tx.0.prepare_cached(&self.put)?;
-        let own = rusqlite::params![
-            window.start,
-            window.label,
-            window.keys,
-            window.late,
-            window.version,
-            window.closed
-        ];
-        for (value, index) in own.iter().zip(1..) {
-            put.raw_bind_parameter(index, value)?;
-        }
-        self.tally.bind(&mut put, own.len() + 1, &window.tally)?;
-        Ok(put.raw_execute().map(drop)?)
-    }
-
-    /// Closes the open windows that start before `end`.
-    pub fn close(&self, tx: &Tx<'_>, end: Time, version: Version) -> Result<()> {
+    /// Marks the open windows that start before `end` as `closed`, in the write that has `version`.
+    pub fn close(&self, tx: &Tx<'_>, end: Time, closed: Version, version: Version) -> Result<()> {
         let sql = format!(
-            "UPDATE {} SET weir_closed = ?1, weir_version = ?1 WHERE weir_closed IS NULL AND weir_start < ?2",
+            "UPDATE {} SET weir_closed = ?, weir_version = ? WHERE weir_closed IS NULL AND weir_start < ?",
             self.table
         );
-        tx.execute(&sql, (version, end)).map(drop)
+        tx.execute(&sql, (closed, version, end)).map(drop)
     }
 
-    pub fn get(&self, tx: &Tx<'_>, start: Time) -> Result<Option<WindowRow>> {
-        Ok(self.select(tx, "weir_start = ?", [start])?.pop())
+    /// Those of these windows that exist.
+    pub fn look_up(
+        &self,
+        tx: &Tx<'_>,
+        starts: impl IntoIterator<Item = Time>,
+    ) -> Result<BTreeMap<Time, WindowRow>> {
+        let (look_up, mut found) =
+            (LookUp { table: &self.table, key: "weir_start", columns: &self.selected }, BTreeMap::new());
+        tx.look_up(look_up, starts.into_iter().map(|start| [start]), |row| {
+            self.read(row).map(|window| _ = found.insert(window.start, window))
+        })?;
+        Ok(found)
     }
 
     pub fn stored(&self, tx: &Tx<'_>, start: Time) -> Result<Option<StoredWindow>> {
@@ -145,55 +141,65 @@ impl TotalsTable {
 
     /// Of the windows that start before `end`, the last `most` that have changed since `version`, newest first.
     pub fn newest(&self, tx: &Tx<'_>, end: Time, version: Version, most: usize) -> Result<Vec<WindowRow>> {
-        // The `+` steers SQLite to the index that ends the search soonest.
+        // A column with `+ 0` is looked up in no index, which steers the database to the one that ends the search soonest.
         let clause = match version {
-            Version(0) => "weir_start < ? AND +weir_version > ? ORDER BY weir_start DESC LIMIT ?",
-            _ => "+weir_start < ? AND weir_version > ? ORDER BY +weir_start DESC LIMIT ?",
+            Version(0) => "weir_start < ? AND weir_version + 0 > ? ORDER BY weir_start DESC LIMIT ?",
+            _ => "weir_start + 0 < ? AND weir_version > ? ORDER BY weir_start + 0 DESC LIMIT ?",
         };
         self.select(tx, clause, (end, version, most))
     }
 
     /// The first `most` closed windows after `place`, in the order of (closing version, start).
     pub fn closed_after(&self, tx: &Tx<'_>, place: (Version, Time), most: usize) -> Result<Vec<WindowRow>> {
-        let clause = "(weir_closed, weir_start) > (?, ?) ORDER BY weir_closed, weir_start LIMIT ?";
-        self.select(tx, clause, (place.0, place.1, most))
+        let after = tx.dialect().at_least(&["weir_closed", "weir_start"].map(String::from), 1);
+        let clause = format!("{after} ORDER BY weir_closed, weir_start LIMIT ?3");
+        self.select(tx, &clause, (place.0, place.1.0 + 1, most))
     }
 
     /// The last `most` open windows that have changed since `version`, newest first.
     pub fn open(&self, tx: &Tx<'_>, version: Version, most: usize) -> Result<Vec<WindowRow>> {
         self.select(
             tx,
-            "weir_closed IS NULL AND +weir_version > ? ORDER BY weir_start DESC LIMIT ?",
+            "weir_closed IS NULL AND weir_version + 0 > ? ORDER BY weir_start DESC LIMIT ?",
             (version, most),
         )
     }
 
     /// The records in the windows that start in the range, and the start of the last.
     pub fn records_in(&self, tx: &Tx<'_>, starts: Range<Time>) -> Result<(u64, Option<Time>)> {
-        let (count, table) = (&self.tally.names[0], &self.table);
+        let records = tx.dialect().as_integer(&format!("coalesce(sum({}), 0)", self.tally.results[0]));
         let sql = format!(
-            "SELECT max(CAST(total({count}) AS INTEGER), 0), max(weir_start) FROM {table} WHERE weir_start >= ? AND weir_start < ?"
+            "SELECT {records}, max(weir_start) FROM {} WHERE weir_start >= ? AND weir_start < ?",
+            self.table
         );
-        tx.one(&sql, (starts.start, starts.end), |row| row.try_into())
+        // A count that was edited by hand may be anything.
+        tx.one(&sql, (starts.start, starts.end), |row| Ok((row.get::<i64>(0)?.max(0) as u64, row.get(1)?)))
     }
 
-    /// The closed windows up to `place`, in that same order, that have changed since `version`.
-    pub fn corrected(&self, tx: &Tx<'_>, place: (Version, Time), version: Version) -> Result<Vec<WindowRow>> {
-        let clause = "weir_version > ? AND (+weir_closed, +weir_start) <= (?, ?) ORDER BY +weir_start";
-        self.select(tx, clause, (version, place.0, place.1))
+    /// Of the closed windows up to `place`, in that same order, the first `most` from `from` on that have changed since
+    /// `version`.
+    pub fn corrected(
+        &self,
+        tx: &Tx<'_>,
+        place: (Version, Time),
+        version: Version,
+        from: Time,
+        most: usize,
+    ) -> Result<Vec<WindowRow>> {
+        let clause =
+            "weir_version > ? AND (weir_closed + 0, weir_start + 0) <= (?, ?) AND weir_start + 0 >= ?
+                      ORDER BY weir_start + 0 LIMIT ?";
+        self.select(tx, clause, (version, place.0, place.1, from, most))
     }
 
     fn select(&self, tx: &Tx<'_>, clause: &str, params: impl Params) -> Result<Vec<WindowRow>> {
-        tx.all(&format!("{} WHERE {clause}", self.select), params, |row: &Row<'_>| {
-            Ok(WindowRow {
-                start: row.get(0)?,
-                label: row.get(1)?,
-                keys: row.get(2)?,
-                late: row.get(3)?,
-                version: row.get(4)?,
-                closed: row.get(5)?,
-                tally: self.tally.read(row, 6)?,
-            })
+        tx.all(&format!("SELECT {} FROM {} WHERE {clause}", self.selected, self.table), params, |row| {
+            self.read(row)
         })
+    }
+
+    fn read(&self, row: &Row<'_>) -> Result<WindowRow> {
+        let (start, label, keys, late, version, closed) = row.all()?;
+        Ok(WindowRow { start, label, keys, late, version, closed, tally: self.tally.read(row, 6)? })
     }
 }

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use serde_json::{Value, json};
-use weir_harness::{Broker, Order, Weir, recount, totals, wait};
+use weir_harness::{Broker, Engine, Order, Weir, recount, totals, wait};
 use weir_shared::replay::{AuditCounts, Difference, Differences, Finding, Replay};
 
 use super::{assert_refused, serve, with};
-use crate::{IN_2019, TOPIC, count, database, on, orders, quiet_demo, weir};
+use crate::{IN_2019, TOPIC, count, on, orders, quiet_demo, weir};
 
 fn audit(pipeline: &str, repair: bool) -> Value {
     json!({ "target": { "kind": "audit", "pipeline": pipeline, "repair": repair } })
@@ -53,29 +53,37 @@ fn an_audit_lists_exactly_what_was_spoiled_and_a_repair_mends_it_under_late_traf
     let clean = weir.completed(with(&audit("orders", false), range.clone()));
     assert_eq!(clean.audit, Some(AuditCounts { windows: 6, ..AuditCounts::default() }));
 
-    let (mut dice, db, mut spoiled) = (fastrand::Rng::with_seed(2), database(&weir), BTreeSet::new());
+    let (mut dice, db, mut spoiled) = (fastrand::Rng::with_seed(2), weir.database(), BTreeSet::new());
     let rows = weir.rows("orders");
     for row in dice.choose_multiple(rows.iter().filter(|row| row.start.as_second() < IN_2019 + 480), 200) {
         let (minute, customer) = (row.start.strftime("%F %R").to_string(), row.key.as_slice()[0].clone());
         let edits = [
             "UPDATE user_statistics SET num_of_orders = num_of_orders + 1",
-            "UPDATE user_statistics SET total_order_amt = total_order_amt + 0.01",
+            "UPDATE user_statistics SET total_order_amt = '0.01'",
             "DELETE FROM user_statistics",
         ];
-        db.execute(
-            &format!("{} WHERE minute = ? AND cust_id = ?", edits[dice.usize(..3)]),
-            (&minute, &customer),
-        )
-        .unwrap();
+        db.sql(&format!("{} WHERE minute = '{minute}' AND cust_id = '{customer}'", edits[dice.usize(..3)]));
         spoiled.insert((minute, Some(customer)));
     }
-    db.execute_batch(
-        "UPDATE minute_statistics SET num_of_ordered_customer = 1 WHERE minute = '2019-09-10 00:01';
-         DELETE FROM minute_statistics WHERE minute = '2019-09-10 00:04';
-         INSERT INTO minute_statistics VALUES ('2019-09-10 00:05', 1, '5', 1, 1568073900000, 0, 1, 1);
-         INSERT INTO user_statistics VALUES ('2019-09-10 00:06', 'ghost', -1, 'lots', 1), ('2019-09-10 00:02', 'ghost', 1, '5', 1);",
-    )
-    .unwrap();
+    // Only SQLite lets an amount be no number.
+    let (amount, columns) = (
+        if db.engine == Engine::Sqlite { "lots" } else { "-7" },
+        "minute, num_of_orders, total_order_amt, weir_version",
+    );
+    for edit in [
+        "UPDATE minute_statistics SET num_of_ordered_customer = 1 WHERE minute = '2019-09-10 00:01'",
+        "DELETE FROM minute_statistics WHERE minute = '2019-09-10 00:04'",
+        &format!(
+            "INSERT INTO minute_statistics ({columns}, num_of_ordered_customer, weir_start, weir_late, weir_closed)
+             VALUES ('2019-09-10 00:05', 1, '5', 1, 1, 1568073900000, 0, 1)"
+        ),
+        &format!(
+            "INSERT INTO user_statistics ({columns}, cust_id)
+             VALUES ('2019-09-10 00:06', -1, '{amount}', 1, 'ghost'), ('2019-09-10 00:02', 1, '5', 1, 'ghost')"
+        ),
+    ] {
+        db.sql(edit);
+    }
     let by_hand = [("01", None), ("04", None), ("05", None), ("06", Some("ghost")), ("02", Some("ghost"))];
     spoiled.extend(by_hand.map(|(minute, key)| (format!("2019-09-10 00:{minute}"), key.map(String::from))));
 
@@ -174,7 +182,8 @@ fn rows_whose_records_may_be_gone_are_never_changed() {
     ["pairs", "drops", "latest"].into_iter().for_each(|pipeline| await_closed(&weir, pipeline, 3));
 
     let right = weir.rows("pairs");
-    database(&weir).execute_batch("UPDATE pairs_keyed SET mean = '1'; UPDATE latest_totals SET count = 1 WHERE window_start < '2019-09-10 00:02'").unwrap();
+    weir.database().sql("UPDATE pairs_keyed SET mean = '1'");
+    weir.database().sql("UPDATE latest_totals SET count = 1 WHERE window_start < '2019-09-10 00:02'");
     broker.delete_records(TOPIC, 3, 1);
     let repair = weir.completed(with(&audit("pairs", true), json!({ "to": { "time": IN_2019 + 180 } })));
     let (counts, listed) = (repair.audit.unwrap(), differences(&weir, &repair));

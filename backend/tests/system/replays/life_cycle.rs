@@ -5,7 +5,6 @@ use weir_harness::{Broker, wait};
 use weir_shared::replay::{Replay, ReplayState};
 
 use super::{assert_same, payments, serve, to_topic};
-use crate::database;
 
 #[test]
 fn a_copy_goes_on_exactly_where_it_was_after_a_pause_a_restart_and_an_outage() {
@@ -45,9 +44,9 @@ fn a_copy_goes_on_exactly_where_it_was_after_a_pause_a_restart_and_an_outage() {
     let weir = weir.started();
     moves(&weir);
 
-    broker.sandbox.stop();
+    broker.nodes[0].stop();
     weir.await_waiting(&copy, "");
-    broker.sandbox.restart().unwrap();
+    broker.nodes[0].restart().unwrap();
     moves(&weir);
     weir.patch("/api/replays/1", json!({ "rate": null })).ok::<Replay>();
     assert_eq!(weir.finished(&copy).processed_records, 30_000);
@@ -60,12 +59,13 @@ fn what_kafka_has_and_the_database_missed_is_accounted_for_even_in_a_cancelled_c
     let broker = Broker::start();
     let source = payments(&broker, "pay", 2, 20_000);
     ["copy", "doomed"].into_iter().for_each(|topic| broker.create_topic(topic, 2));
-    let mut weir = serve(&broker, "");
+    let mut weir =
+        crate::weir(&format!("serve {}", crate::on(&broker)), "").using(&crate::sqlite()).started();
     let copy = weir.launch(json!({ "topic": "pay", "rate": 100, "target": to_topic("copy") }));
     weir.await_replay(&copy, "progress", |now| now.processed_records > 0);
 
     // The next commit to Kafka goes through, and its save does not.
-    let lock = database(&weir);
+    let lock = weir.database().sqlite();
     lock.execute_batch("BEGIN IMMEDIATE").unwrap();
     let saved = weir.replay(&copy).processed_records as usize;
     wait("Kafka to be ahead", || broker.read_raw("copy").len() > saved);

@@ -36,13 +36,13 @@ fn payment(n: i64, partitions: i32) -> Raw {
 }
 
 /// Makes a topic of payments, and returns them as they lie in it.
-fn payments(broker: &Broker, topic: &str, partitions: i32, count: i64) -> Vec<Raw> {
+pub fn payments(broker: &Broker, topic: &str, partitions: i32, count: i64) -> Vec<Raw> {
     broker.create_topic(topic, partitions);
     broker.sender(topic, &[]).raw(&(0..count).map(|n| payment(n, partitions)).collect::<Vec<_>>());
     broker.read_raw(topic)
 }
 
-fn to_topic(topic: &str) -> Value {
+pub fn to_topic(topic: &str) -> Value {
     json!({ "kind": "topic", "topic": topic })
 }
 
@@ -55,7 +55,7 @@ fn with(request: &Value, more: Value) -> Value {
 
 /// In the same order and partitions, and alike in all but their offsets.
 #[track_caller]
-fn assert_same<'a>(found: &[Raw], expected: impl IntoIterator<Item = &'a Raw>) {
+pub fn assert_same<'a>(found: &[Raw], expected: impl IntoIterator<Item = &'a Raw>) {
     let (mut found, bare) = (found.iter(), |record: &Raw| Raw { offset: 0, ..record.clone() });
     for record in expected {
         assert_eq!(found.next().map(bare), Some(bare(record)), "for offset {}", record.offset);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use weir_harness::{Broker, Order, until, wait};
 use weir_shared::replay::{Replay, ReplayState};
 
-use crate::{IN_2019, TOPIC, count, database, orders, produce, quiet_demo};
+use crate::{IN_2019, TOPIC, count, orders, produce, quiet_demo};
 
 #[test]
 fn a_replay_brings_back_lost_orders_and_changes_nothing_else() {
@@ -18,12 +18,7 @@ fn a_replay_brings_back_lost_orders_and_changes_nothing_else() {
     weir.post("/api/orders/lose?count=40").ok::<Value>();
     produce(&weir, 3000);
     wait("the processor", || weir.orders().waiting == 0);
-    database(&weir)
-        .execute(
-            "DELETE FROM processed_order WHERE order_id IN (SELECT order_id FROM processed_order LIMIT 10)",
-            [],
-        )
-        .unwrap();
+    weir.database().sql("DELETE FROM processed_order WHERE order_id IN (SELECT * FROM (SELECT order_id FROM processed_order LIMIT 10) AS ten)");
     assert_eq!((weir.orders().missing, count(&weir, "processed_order")), (50, 2950));
     // The replay's budget is its own: a stopped processor with the lowest rate does not slow it.
     wait("the group's offsets", || broker.committed("orders-processor", TOPIC) == broker.ends(TOPIC));

@@ -4,7 +4,7 @@ use serde_json::json;
 use weir_harness::{Broker, Browser, Endpoint, Raw, wait};
 
 use super::{payment, payments, serve};
-use crate::{database, on, weir};
+use crate::{on, weir};
 
 const BACKSPACE: char = '\u{e003}';
 const ENTER: char = '\u{e007}';
@@ -126,10 +126,12 @@ fn a_person_drags_across_the_chart_audits_and_repairs() {
     let broker = Broker::start();
     let weir = weir(&format!("demo --history 40m --rate 5 {}", on(&broker)), "").started();
     wait("the history", || weir.windows("orders").iter().filter(|window| window.closed).count() >= 39);
-    let (right, db) = (weir.windows("orders"), database(&weir));
+    let (right, db) = (weir.windows("orders"), weir.database());
     let spoil = |index: usize| {
-        let sql = "UPDATE minute_statistics SET num_of_orders = 77777 WHERE weir_start = ?";
-        assert_eq!(db.execute(sql, [right[index].start.as_millisecond()]).unwrap(), 1);
+        db.sql(&format!(
+            "UPDATE minute_statistics SET num_of_orders = 77777 WHERE weir_start = {}",
+            right[index].start.as_millisecond()
+        ));
     };
     // The first lies outside what is dragged across.
     [1, 25].into_iter().for_each(spoil);

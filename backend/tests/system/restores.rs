@@ -1,0 +1,108 @@
+//! Backing up while Weir runs, and going on from the backup.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use weir_harness::{Broker, Database, Engine, Order, wait};
+use weir_shared::pipeline::PipelineState;
+
+use crate::crashes::{CONFIG, SECONDS};
+use crate::results::ORDERS;
+use crate::{TOPIC, count, on, weir};
+
+fn goes_on_from_a_backup(engine: Engine) {
+    let (broker, database) = (Broker::start(), Arc::new(Database::start(engine)));
+    let mut weir =
+        weir(&format!("demo --rate 100 --history 3m {}", on(&broker)), CONFIG).using(&database).started();
+    let publishes_more = |windows| {
+        let before = broker.read(SECONDS.totals).len();
+        wait("windows to be published", || broker.read(SECONDS.totals).len() >= before + windows);
+    };
+    wait("the history to be published", || {
+        broker.read(SECONDS.totals).len() >= 180 && broker.read(ORDERS.totals).len() >= 2
+    });
+    database.back_up();
+    weir.post("/api/orders/late").ok::<Value>();
+    wait("corrections", || !ORDERS.corrections(&broker).is_empty());
+    publishes_more(3);
+    weir.kill();
+
+    database.restore();
+    // The second time, because it must not forget.
+    for _ in 0..2 {
+        weir.kill();
+        weir.spawn();
+        for cause in [
+            "Pipeline orders: Kafka has newer results",
+            "Pipeline seconds: Kafka has newer",
+            "would repeat those ids",
+        ] {
+            weir.await_health(503, cause);
+        }
+    }
+    assert_eq!(weir.post("/orders/produce/1").problem().0, 409);
+    assert_eq!(weir.post("/api/pipelines/orders/resume").problem().0, 409);
+
+    let recover = |arguments| {
+        let output = weir.client("recover", arguments).output().unwrap();
+        (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
+    };
+    assert_eq!(recover(&["typo"]).0, 2);
+    assert_eq!(
+        recover(&["seconds"]),
+        (0, "The pipeline seconds is catching up, and then publishes what Kafka lacks.\n".into())
+    );
+    assert_eq!(weir.pipeline("orders").state, PipelineState::Stopped);
+    assert!(recover(&[]).1.contains("New orders go on"));
+    assert_eq!(recover(&[]).1, "Nothing has stopped because of a restore.\n");
+    weir.await_health(200, "");
+    publishes_more(3);
+
+    weir.patch("/api/orders/generator", serde_json::json!({ "running": false })).ok::<Value>();
+    wait("every order to be processed", || weir.orders().waiting == 0);
+    let orders: Vec<_> = broker.read(TOPIC).iter().map(|message| Order::parse(&message.value)).collect();
+    assert_eq!(
+        [weir.orders().placed, count(&weir, "processed_order")],
+        [orders.len() as u64; 2],
+        "an id was used twice"
+    );
+    ORDERS.assert_exact(&weir, &broker, &orders);
+    SECONDS.assert_exact(&weir, &broker, &orders);
+}
+
+#[test]
+fn on_sqlite() {
+    goes_on_from_a_backup(Engine::Sqlite);
+}
+
+#[test]
+fn on_postgres() {
+    goes_on_from_a_backup(Engine::Postgres);
+}
+
+#[test]
+fn on_mysql() {
+    goes_on_from_a_backup(Engine::mysql());
+}
+
+#[test]
+fn a_backup_that_the_topic_has_outlived_is_refused() {
+    let broker = Broker::start();
+    let mut weir = weir(&format!("demo --rate 0 --history 3m {}", on(&broker)), "").started();
+    weir.caught_up("orders");
+    weir.database().back_up();
+    wait("a closed window", || !broker.read(ORDERS.totals).is_empty());
+    weir.post("/api/orders/late").ok::<Value>();
+    wait("corrections", || !ORDERS.corrections(&broker).is_empty());
+    weir.kill();
+    broker
+        .ends(TOPIC)
+        .into_iter()
+        .zip(0..)
+        .for_each(|(end, partition)| broker.delete_records(TOPIC, partition, end));
+    weir.database().restore();
+    weir.spawn();
+    weir.await_health(503, "would publish windows twice");
+    let (status, cause) = weir.post("/api/recover").problem();
+    assert!(status == 409 && cause.contains("no longer holds all that came after the backup"), "{cause}");
+}
