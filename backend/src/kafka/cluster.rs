@@ -113,7 +113,15 @@ impl Kafka {
     }
 
     fn ask_about(&self, topic: &str) -> Result<std::result::Result<TopicInfo, RDKafkaErrorCode>> {
-        let answer = ffi::admin::describe_topic(self.probe.client(), topic, ANSWER_WITHIN);
+        if !is_topic_name(topic) {
+            return Ok(Err(RDKafkaErrorCode::InvalidTopic));
+        }
+        // Nothing else has this client refresh what it knows. It would go on asking a dead broker, as the controller or
+        // as a partition's leader, for minutes.
+        let answer =
+            self.probe.fetch_metadata(Some(topic), ANSWER_WITHIN).map_err(Error::from).and_then(|fresh| {
+                ffi::admin::describe_topic(self.probe.client(), fresh.orig_broker_id(), topic, ANSWER_WITHIN)
+            });
         // Polling hands errors to `Complaints`. It is bounded because a log line also ends a poll with nothing.
         for _ in 0..16 {
             self.probe.poll(Duration::ZERO);

@@ -61,12 +61,14 @@ unsafe fn elements<'a>(
 /// The outer error is a failure to ask; the inner one is the broker's answer about the topic.
 pub fn describe_topic<C: ClientContext>(
     client: &Client<C>,
+    broker: i32,
     topic: &str,
     timeout: Duration,
 ) -> Result<std::result::Result<TopicInfo, RDKafkaErrorCode>> {
     let (desk, name) = (Desk::new(client, timeout)?, c_string(topic)?);
     // SAFETY: each object is freed once, by its `Owned`. The descriptions belong to `event` and are not used after it.
     unsafe {
+        rd::rd_kafka_AdminOptions_set_broker(desk.options.ptr(), broker, ptr::null_mut(), 0);
         let names = rd::rd_kafka_TopicCollection_of_topic_names([name.as_ptr()].as_mut_ptr(), 1);
         let names = Owned::new(names, rd::rd_kafka_TopicCollection_destroy)?;
         rd::rd_kafka_DescribeTopics(desk.client, names.ptr(), desk.options.ptr(), desk.replies.ptr());
