@@ -6,6 +6,7 @@ mod live;
 mod pace;
 mod replay;
 mod scenario;
+mod takeover;
 
 use std::time::Instant;
 
@@ -34,6 +35,14 @@ enum Part {
     Dense,
     Sparse,
     Wide,
+    /// Those three on each database
+    Databases,
+    /// A million keys in a window, and look-ups among ten million rows
+    Keys,
+    /// The time and the memory for ten times each backlog
+    Tenfold,
+    /// After one of three instances is killed or frozen
+    Takeover,
     /// From an order to the chart in Chromium
     Live,
     /// Generating, replaying, querying and restarting
@@ -51,6 +60,10 @@ fn main() {
             Part::Dense => backlog::DENSE.measure(runs, scale),
             Part::Sparse => backlog::SPARSE.measure(runs, scale),
             Part::Wide => backlog::WIDE.measure(runs, scale),
+            Part::Databases => backlog::databases(runs, scale),
+            Part::Keys => backlog::keys(scale),
+            Part::Tenfold => backlog::tenfold(scale),
+            Part::Takeover => takeover::measure(runs),
             Part::Live => live::measure(),
             Part::Scenario => scenario::measure(runs),
             Part::Replay => replay::measure(runs, scale),
