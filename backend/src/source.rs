@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result, ensure};
 
 use crate::kafka::{self, Edge, Member, Reader, TopicInfo};
 use crate::record::{Offset, Partition, Time};
@@ -17,6 +17,10 @@ use crate::work::{Context, Every, Halt, Trouble};
 const MEMBER_POLL: Duration = Duration::from_millis(100);
 const TOPIC_POLL: Duration = Duration::from_millis(200);
 const ADVERTISE_EVERY: Duration = Duration::from_secs(1);
+/// A reader that gives nothing for this long, though its partitions have more, is replaced.
+const DRY_MAX: Duration = Duration::from_secs(15);
+/// A leader that has just been deposed can report an end from before that.
+const LOSS_CONFIRMED_AFTER: Duration = Duration::from_secs(2);
 /// A session that has lasted this long has got past whatever ended the last one.
 const RECOVERED_AFTER: Duration = Duration::from_secs(2);
 
@@ -55,7 +59,7 @@ impl Source {
     /// Compares the database with the topic, and takes in partitions that are new.
     pub fn survey(&self, context: &Context) -> Result<Survey> {
         let Context { kafka, store, .. } = context;
-        let (name, group) = (&self.topic, &self.group);
+        let (name, group, mut is_second_look) = (&self.topic, &self.group, false);
         loop {
             let (known, lanes) =
                 store.read(|tx| Ok((sources::find(tx, group)?, sources::lanes(tx, group)?)))?;
@@ -79,18 +83,22 @@ impl Source {
                 continue;
             }
             let ends = kafka.offsets(&topic, Edge::End)?;
-            for &Lane { partition, next, .. } in &lanes {
-                let end =
-                    *ends.get(&partition).ok_or_else(|| anyhow::anyhow!("{name}/{partition} is unknown"))?;
-                if next > end {
+            let end_of = |lane: &Lane| {
+                ends.get(&lane.partition).with_context(|| format!("{name}/{} is unknown", lane.partition))
+            };
+            let reached = lanes.iter().map(|lane| Ok((lane, *end_of(lane)?))).collect::<Result<Vec<_>>>()?;
+            match reached.into_iter().find(|(lane, end)| lane.next > *end) {
+                None => return Ok(Survey { lanes, ends, topic }),
+                Some((Lane { partition, next, .. }, end)) if is_second_look => {
                     let cause = format!(
                         "partition {partition} of {name} ends at offset {end}, but the database has read up to \
                          {next}: Kafka has lost records"
                     );
                     return self.break_off(context, cause);
                 }
+                Some(_) => std::thread::sleep(LOSS_CONFIRMED_AFTER),
             }
-            return Ok(Survey { lanes, ends, topic });
+            is_second_look = true;
         }
     }
 
@@ -134,6 +142,7 @@ impl Source {
                 lanes,
                 share,
                 context,
+                source: self,
                 member: &member,
                 trouble,
                 opened: Instant::now(),
@@ -141,6 +150,7 @@ impl Source {
                 unadvertised: from.into_iter().collect(),
                 poll: Every::new(MEMBER_POLL),
                 advertise: Every::new(ADVERTISE_EVERY),
+                look: Every::new(DRY_MAX),
             };
             assignment = match work(&mut session) {
                 Ok(()) => session.advertise().map(|()| session.next_assignment)?,
@@ -184,6 +194,7 @@ pub struct Session<'a> {
     /// Of the topic's partitions, from 0 to 1.
     pub share: f64,
     context: &'a Context,
+    source: &'a Source,
     member: &'a Member,
     trouble: &'a Trouble,
     opened: Instant,
@@ -191,6 +202,7 @@ pub struct Session<'a> {
     unadvertised: BTreeMap<Partition, Offset>,
     poll: Every,
     advertise: Every,
+    look: Every,
 }
 
 impl Session<'_> {
@@ -204,8 +216,20 @@ impl Session<'_> {
             if !self.unadvertised.is_empty() && self.advertise.due() {
                 self.advertise()?;
             }
+            if self.reader.dry_for() >= DRY_MAX && self.look.due() {
+                self.check_reader()?;
+            }
         }
         Ok(self.next_assignment.is_none() && !self.context.stopping())
+    }
+
+    /// Behind an open transaction a new reader gets no further, and does no harm.
+    fn check_reader(&self) -> Result<()> {
+        let Survey { lanes, ends, .. } = self.source.survey(self.context)?;
+        let is_ours = |lane: &&Lane| self.lanes.iter().any(|own| own.partition == lane.partition);
+        let has_all = lanes.iter().filter(is_ours).all(|lane| lane.next >= ends[&lane.partition]);
+        ensure!(has_all, Redo("the reader has fallen silent".into()));
+        Ok(())
     }
 
     /// Notes what has been saved, for the group's offsets to follow.

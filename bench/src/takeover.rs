@@ -15,8 +15,7 @@ const SECONDS: &str =
 pub fn measure(runs: u16) {
     println!("takeover by two of three instances; the slowest of {runs}");
     for engine in [Engine::Postgres, Engine::mysql()] {
-        let faults: [(&str, fn(&mut Weir)); 2] = [("kill -9", Weir::kill), ("SIGSTOP", |weir| weir.freeze())];
-        for (name, fault) in faults {
+        for (name, fault) in [("kill -9", Weir::kill as fn(&mut Weir)), ("SIGSTOP", |weir| weir.freeze())] {
             let runs: Vec<_> = (0..runs).map(|_| run(engine, fault)).collect();
             let [results, replay] = [0, 1].map(|job| quantile(runs.iter().map(|run| run[job]), 1.0));
             report(

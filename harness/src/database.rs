@@ -141,6 +141,14 @@ impl Database {
         rows.unwrap().map(Result::unwrap).collect()
     }
 
+    pub fn tables_like(&self, pattern: &str) -> usize {
+        let tables = match self.engine {
+            Engine::Sqlite => "sqlite_schema WHERE name",
+            _ => "information_schema.tables WHERE table_name",
+        };
+        self.sql(&format!("SELECT 1 FROM {tables} LIKE '{pattern}'")).len()
+    }
+
     pub fn sqlite(&self) -> rusqlite::Connection {
         assert_eq!(self.engine, Engine::Sqlite);
         let connection = rusqlite::Connection::open(self.file("weir.db")).unwrap();

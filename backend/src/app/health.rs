@@ -47,8 +47,7 @@ impl App {
     }
 
     pub(super) fn probe_database(&self) {
-        // On a shared one, renewing this instance's place is the probe.
-        while !self.context.store.is_shared() && !self.context.stopping() {
+        while !self.context.stopping() {
             self.context.store.probe();
             self.context.sleep(PROBE_EVERY);
         }

@@ -1,7 +1,7 @@
 //! Reads committed records in batches, from given offsets on.
 
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rdkafka::ClientConfig;
 use rdkafka::consumer::Consumer;
@@ -53,12 +53,13 @@ impl Fetcher {
 pub struct Reader {
     queue: Queue,
     fetcher: Fetcher,
+    dry_since: Option<Instant>,
 }
 
 impl Reader {
     pub fn open(kafka: &Kafka, group: &str, topic: &str, from: &[(Partition, Offset)]) -> Result<Self> {
         let fetcher = Fetcher::open(kafka.settings.client(Role::Reader), group, topic)?;
-        Ok(Self { queue: fetcher.fetch(from)?, fetcher })
+        Ok(Self { queue: fetcher.fetch(from)?, fetcher, dry_since: None })
     }
 
     /// Up to `most` events, after waiting up to `wait` for the first.
@@ -66,7 +67,14 @@ impl Reader {
         self.fetcher.idle();
         self.queue.clear();
         self.queue.fill(most, wait);
+        let is_dry = most > 0 && self.queue.events().next().is_none();
+        self.dry_since = is_dry.then(|| self.dry_since.unwrap_or_else(Instant::now));
         self.queue.events()
+    }
+
+    /// For how long every read has come back empty.
+    pub fn dry_for(&self) -> Duration {
+        self.dry_since.map(|since| since.elapsed()).unwrap_or_default()
     }
 
     /// Roughly how many offsets lie beyond these, as of the last fetch.

@@ -27,6 +27,9 @@ const COMMON: Properties = &[
     ("socket.keepalive.enable", "true"),
 ];
 
+/// New partitions are noticed this soon, and so is a leader that the client has lost track of.
+const REFRESH: (&str, &str) = ("topic.metadata.refresh.interval.ms", "5000");
+
 /// What a broker takes in one request by default. A copy leaves any lower limit to its topic.
 const RECORD_BYTES_MAX: usize = 100_000_000;
 
@@ -55,11 +58,9 @@ impl Role {
                 ("queued.min.messages", "30000"),
                 ("queued.max.messages.kbytes", "32768"),
                 ("fetch.queue.backoff.ms", "1"),
+                REFRESH,
             ],
-            Self::Member => &[
-                ("heartbeat.interval.ms", "1000"),
-                ("topic.metadata.refresh.interval.ms", "5000"), // New partitions are noticed this soon.
-            ],
+            Self::Member => &[("heartbeat.interval.ms", "1000"), REFRESH],
             Self::Writer => &[
                 ("linger.ms", "2"),
                 ("retry.backoff.ms", "10"),

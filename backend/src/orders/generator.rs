@@ -43,7 +43,7 @@ impl Orders {
                 // Asked again within the transaction, so that no order is placed after a stop has been answered.
                 context.store.write(|tx| {
                     let count = if orders::controls(tx)?.generator.running { count } else { 0 };
-                    place_at(tx, std::iter::repeat_n(Time::now(), count))
+                    self.place_at(tx, std::iter::repeat_n(Time::now(), count))
                 })?;
             }
             self.troubles.generator.clear();
@@ -74,7 +74,7 @@ impl Orders {
             let seconds = (from.0..to.0).step_by(Millis::SECOND.0 as usize);
             store.write(|tx| {
                 orders::set_history_next(tx, next)?;
-                place_at(tx, seconds.flat_map(|second| (0..rate).map(move |_| Time(second))))
+                self.place_at(tx, seconds.flat_map(|second| (0..rate).map(move |_| Time(second))))
             })?;
         }
         Ok(())
@@ -92,19 +92,22 @@ impl Orders {
     /// Places orders dated now.
     pub fn place(&self, count: usize) -> Result<Vec<Order>> {
         // The time is read inside the transaction, so that order times never fall as ids rise.
-        self.context.store.write(|tx| place_at(tx, std::iter::repeat_n(Time::now(), count)))
+        self.context.store.write(|tx| self.place_at(tx, std::iter::repeat_n(Time::now(), count)))
     }
 
     /// Places orders dated some minutes ago, in windows that have closed.
     pub fn place_late(&self, count: usize) -> Result<Vec<Order>> {
         let times = (0..count).map(|_| Time::now() - Millis::seconds(fastrand::i64(LATE_BY_SECONDS)));
-        self.context.store.write(|tx| place_at(tx, times))
+        self.context.store.write(|tx| self.place_at(tx, times))
     }
-}
 
-fn place_at(tx: &Tx<'_>, times: impl Iterator<Item = Time>) -> Result<Vec<Order>> {
-    let mut dice = fastrand::Rng::new();
-    let mut placed: Vec<_> = times.map(|time| order::random(&mut dice, time)).collect();
-    orders::place(tx, &mut placed)?;
-    Ok(placed)
+    fn place_at(&self, tx: &Tx<'_>, times: impl Iterator<Item = Time>) -> Result<Vec<Order>> {
+        // The outbox may have yet to notice, and would take these for sent.
+        let sent = *self.sent.borrow();
+        ensure!(orders::last_placed(tx)? >= sent, super::outbox::OUTDATED);
+        let mut dice = fastrand::Rng::new();
+        let mut placed: Vec<_> = times.map(|time| order::random(&mut dice, time)).collect();
+        orders::place(tx, &mut placed)?;
+        Ok(placed)
+    }
 }

@@ -33,7 +33,11 @@ struct Watch(Option<Clocks>);
 impl Watch {
     /// Returns the end of the last window that may close, and the partition that keeps the next from it.
     fn take_in(&mut self, survey: Survey, ledger: &Ledger, now: Time) -> (Option<Time>, Option<HeldBy>) {
-        let mut earlier = self.0.take().filter(|earlier| now - earlier.watched.end <= WATCH_GAP_MAX);
+        let mut earlier = self.0.take().filter(|earlier| {
+            let has_gone_back =
+                earlier.lanes.iter().zip(&survey.lanes).any(|(then, now)| now.next < then.next);
+            now - earlier.watched.end <= WATCH_GAP_MAX && !has_gone_back
+        });
         let watched = earlier.as_ref().map_or(now, |earlier| earlier.watched.start)..now;
         let clocks = &*self.0.insert(Clocks { lanes: survey.lanes, ends: survey.ends, watched });
         earlier.iter_mut().for_each(|earlier| earlier.catch_up(&clocks.lanes));
@@ -58,8 +62,12 @@ impl Pipeline {
             let survey = ledger.source.survey(context).inspect_err(|_| self.surveyed.lock().lag = None)?;
             let (lag, now) = (survey.lag(), Time::now());
             let (closable, held_by) = watch.take_in(survey, ledger, now);
-            let closed = context.store.read(|tx| ledger.progress(tx))?.closed_through;
-            if let Some(end) = closable.filter(|&end| Some(end) > closed) {
+            let progress = context.store.read(|tx| ledger.progress(tx))?;
+            if self.plan.emit != Emit::Never {
+                let mut floor = ledger.floor.lock();
+                *floor = progress.version.max(*floor);
+            }
+            if let Some(end) = closable.filter(|&end| Some(end) > progress.closed_through) {
                 context.store.write_beside(|tx| ledger.close(tx, end))?;
             }
             if self.plan.emit == Emit::Never {

@@ -1,6 +1,7 @@
 //! A pipeline in the database: its registration, and the two writes that change it.
 
 use anyhow::{Result, ensure};
+use parking_lot::Mutex;
 use weir_shared::pipeline::{Definition, Gap, GapKind};
 
 use super::fold::{Deltas, WindowDelta};
@@ -11,7 +12,7 @@ use crate::selection::{Selection, Span};
 use crate::source::{Share, Source};
 use crate::store::pipelines::{self, Counts, List, Progress, Registered, Standing, Version};
 use crate::store::results::{Tables, WindowRow};
-use crate::store::{Redo, Tx, random_id, sources};
+use crate::store::{Redo, Store, Tx, random_id, sources, topics};
 use crate::work::Halt;
 
 pub struct Ledger {
@@ -21,7 +22,14 @@ pub struct Ledger {
     pub tables: Tables,
     pub source: Source,
     span: Span,
+    /// Of a pipeline that publishes: a version that is known to have been committed.
+    pub floor: Mutex<Version>,
 }
+
+/// The database has been put back to an earlier state while Weir was running.
+#[derive(Debug, thiserror::Error)]
+#[error("the database has gone back to an earlier state")]
+pub struct WentBack;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
@@ -37,7 +45,7 @@ impl Ledger {
             share: Share::Assigned,
             pipeline: Some(id.clone()),
         };
-        Self { tables: Tables::new(tx, &plan.layout), id, plan, source, span }
+        Self { tables: Tables::new(tx, &plan.layout), id, plan, source, span, floor: Mutex::default() }
     }
 
     /// The pipeline that is stored under this plan's name, which must be this one.
@@ -61,30 +69,59 @@ impl Ledger {
             .transpose()
     }
 
-    /// Without a start, it begins wherever the topic does once that exists.
+    /// `None` if there is a pipeline of that name. Without a start, it begins wherever the topic does once that exists.
     pub fn create(
-        tx: &Tx<'_>,
+        store: &Store,
         definition: &Definition,
         plan: &Plan,
         origin: Origin,
         start: Option<&Start>,
-    ) -> Result<Self> {
-        for table in plan.layout.tables() {
-            if tx.has_table(table)? {
-                return Err(
-                    Halt(format!("the table {table} exists already; choose another under `names`")).into()
+    ) -> Result<Option<Self>> {
+        let id = random_id();
+        let created = store.write(|tx| {
+            if pipelines::find(tx, &plan.name)?.is_some() {
+                return Ok(None);
+            }
+            for table in plan.layout.tables() {
+                ensure!(
+                    !tx.has_table(table)?,
+                    Halt(format!("the table {table} exists already; choose another under `names`"))
                 );
             }
+            let span = start.map(|start| start.span.clone()).unwrap_or_default();
+            let registered = Registered { id: id.clone(), definition: definition.clone(), span };
+            pipelines::insert(tx, &registered, origin == Origin::File)?;
+            let ledger = Self::new(tx, registered, plan.clone());
+            if let Some(Start { range, skipped, .. }) = start {
+                sources::extend(
+                    tx,
+                    &ledger.source.group,
+                    &range.topic_id,
+                    range.starts(),
+                    skipped,
+                    Time::now(),
+                )?;
+            }
+            ledger.tables.create(tx).map(|()| Some(ledger))
+        });
+        // MySQL commits the rest before it tries to make a table. The error to report is the first.
+        if created.is_err() {
+            let _ = store.write(|tx| {
+                match pipelines::find(tx, &plan.name)?.is_some_and(|stored| stored.id == id) {
+                    true => Self::delete(tx, &plan.name)?.map_or(Ok(()), |ledger| ledger.tables.drop(tx)),
+                    false => Ok(()),
+                }
+            });
         }
-        let (id, span) = (random_id(), start.map(|start| start.span.clone()));
-        let registered = Registered { id, definition: definition.clone(), span: span.unwrap_or_default() };
-        pipelines::insert(tx, &registered, origin == Origin::File)?;
-        let ledger = Self::new(tx, registered, plan.clone());
-        if let Some(Start { range, skipped, .. }) = start {
-            sources::extend(tx, &ledger.source.group, &range.topic_id, range.starts(), skipped, Time::now())?;
-        }
-        ledger.tables.create(tx)?;
-        Ok(ledger)
+        created
+    }
+
+    /// All but its tables. Its result topics are no longer this installation's.
+    pub fn delete(tx: &Tx<'_>, name: &str) -> Result<Option<Self>> {
+        let Some(ledger) = Self::stored(tx, name)? else { return Ok(None) };
+        pipelines::delete(tx, &ledger.id, &ledger.source.group)?;
+        ledger.plan.result_topics().iter().try_for_each(|topic| topics::set_claim(tx, topic, None))?;
+        Ok(Some(ledger))
     }
 
     pub fn selection(&self) -> Result<Selection> {
@@ -107,7 +144,9 @@ impl Ledger {
 
     /// Results, offsets and clocks share this one transaction. That is the whole of "exactly once".
     pub fn save(&self, tx: &Tx<'_>, deltas: &Deltas, now: Time) -> Result<()> {
+        let floor = *self.floor.lock();
         let progress = pipelines::next_version(tx, &self.id, deltas.counts)?;
+        ensure!(progress.version > floor, WentBack);
         ensure!(progress.standing == Standing::Active, Redo("the pipeline is not to run".into()));
         sources::advance(tx, &self.source.group, &deltas.advances, now)?;
         // A pruned window would come back with only these records, and be published a second time.
@@ -171,7 +210,9 @@ impl Ledger {
 
     /// Closes every window that ends at or before `end`. None ever reopens.
     pub fn close(&self, tx: &Tx<'_>, end: Time) -> Result<()> {
+        let floor = *self.floor.lock();
         let progress = pipelines::lock(tx, &self.id)?;
+        ensure!(progress.version >= floor, WentBack);
         if Some(end) > progress.closed_through && progress.standing == Standing::Active {
             let version = pipelines::next_version(tx, &self.id, Counts::default())?.version;
             pipelines::set_closed_through(tx, &self.id, end)?;

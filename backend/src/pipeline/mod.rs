@@ -63,6 +63,7 @@ pub struct Pipeline {
     standing: Mutex<Standing>,
     duty: Mutex<Duty>,
     troubles: Troubles,
+    awaits_publisher: AtomicBool,
     has_source: AtomicBool,
     has_result_topics: AtomicBool,
     surveyed: Mutex<Surveyed>,
@@ -99,6 +100,7 @@ impl Pipeline {
         Ok(Self {
             has_result_topics: plan.result_topics().is_empty().into(),
             has_source: false.into(),
+            awaits_publisher: false.into(),
             standing: Mutex::default(),
             duty: Mutex::default(),
             retain: plan::retain(&definition)?,
@@ -158,7 +160,7 @@ impl Pipeline {
         start
             .get()
             .or_else(|| close.get())
-            .or_else(|| publish.get().filter(|_| !self.has_source.load(Relaxed)))
+            .or_else(|| publish.get().filter(|_| self.awaits_publisher.load(Relaxed)))
     }
 
     fn problem(&self) -> Option<String> {
@@ -175,7 +177,7 @@ impl Pipeline {
     pub fn fault(&self) -> Option<String> {
         match self.state() {
             PipelineState::Paused => None,
-            PipelineState::Running => self.troubles.close.get().or_else(|| self.troubles.fold.lasting()),
+            PipelineState::Running => self.blockage().or_else(|| self.troubles.fold.lasting()),
             PipelineState::Starting | PipelineState::Stopped => {
                 Some(self.problem().unwrap_or_else(|| "starting".into()))
             }

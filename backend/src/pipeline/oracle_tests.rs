@@ -18,7 +18,7 @@ use super::retention::Retention;
 use super::{Plan, Query, RowCursor, recovery};
 use crate::kafka::{Offsets, TopicId};
 use crate::record::{Millis, Offset, Partition, Record, Time};
-use crate::store::{Redo, Store, Tx, pipelines, sources};
+use crate::store::{Redo, Store, sources};
 
 const PARTITIONS: usize = 3;
 /// In epoch seconds. Events are a few minutes after it, and the wall clock a day.
@@ -269,23 +269,16 @@ fn new_pipeline(store: &Store, drop_late: bool) -> Ledger {
         "measures": { "sum": "sum(v)", "low": "min(v)", "high": "max(v)", "mean": "avg(v)" },
     });
     let definition: Definition = serde_json::from_value(definition).unwrap();
-    let create = |tx: &Tx<'_>| {
-        if let Some(old) = Ledger::stored(tx, "p")? {
-            pipelines::delete(tx, &old.id, &old.source.group).and_then(|()| old.tables.drop(tx))?;
-        }
-        let ledger = Ledger::create(tx, &definition, &Plan::new(&definition)?, Origin::File, None)?;
-        let starts = (0..PARTITIONS as i32).map(|partition| (Partition(partition), Offset(0)));
-        sources::extend(
-            tx,
-            &ledger.source.group,
-            &TopicId("id".into()),
-            starts,
-            &BTreeMap::new(),
-            BEGINNING,
-        )?;
-        Ok(ledger)
-    };
-    store.write(create).unwrap()
+    store.write(|tx| Ledger::delete(tx, "p")?.map_or(Ok(()), |old| old.tables.drop(tx))).unwrap();
+    let ledger = Ledger::create(store, &definition, &Plan::new(&definition).unwrap(), Origin::File, None)
+        .unwrap()
+        .unwrap();
+    let starts = (0..PARTITIONS as i32).map(|partition| (Partition(partition), Offset(0)));
+    let topic = &TopicId("id".into());
+    store
+        .write(|tx| sources::extend(tx, &ledger.source.group, topic, starts, &BTreeMap::new(), BEGINNING))
+        .unwrap();
+    ledger
 }
 
 fn check(

@@ -17,6 +17,20 @@ const KEY_FIELDS_MAX: usize = 8;
 const MEASURES_MAX: usize = 32;
 /// With Weir's prefixes, a name still fits PostgreSQL's 63 bytes.
 const NAME_BYTES_MAX: usize = 50;
+/// No quoting frees these in PostgreSQL, in InnoDB, or in an upsert. A definition must work on every database.
+const RESERVED: [&str; 11] = [
+    "xmin",
+    "xmax",
+    "cmin",
+    "cmax",
+    "ctid",
+    "tableoid",
+    "db_row_id",
+    "db_trx_id",
+    "db_roll_ptr",
+    "fts_doc_id",
+    "excluded",
+];
 
 /// Two definitions with equal plans give the same results, however they are spelled.
 #[derive(Clone, Debug, PartialEq)]
@@ -240,6 +254,10 @@ fn check_names<'a>(names: impl Iterator<Item = &'a String>) -> Result<()> {
             !lower.starts_with("weir_") && !lower.starts_with("sqlite_"),
             "names: `{name}` has a reserved prefix"
         );
+        ensure!(
+            !RESERVED.contains(&lower.as_str()),
+            "names: `{name}` has a meaning of its own to a database; choose another"
+        );
         ensure!(seen.insert(lower), "names: `{name}` is used twice");
     }
     Ok(())
@@ -296,6 +314,8 @@ mod tests {
             ("measures.Count = 'sum(x)'", "names: `Count` is used twice"),
             ("names.totals = 'x\"; DROP TABLE y'", "names: use letters"),
             ("names.totals = 'weir_pipeline'", "names: `weir_pipeline` has a reserved prefix"),
+            ("measures.xmin = 'min(x)'", "names: `xmin` has a meaning"),
+            ("names.keyed = 'Excluded'", "names: `Excluded` has a meaning"),
             ("key = ['a', 'b']\nnames.key = 'a'", "names.key:"),
             ("emit = 'close'\nnames.totals = 'hits'", "topic: a pipeline cannot read its own results"),
         ];

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::ledger::Ledger;
+use super::ledger::{Ledger, WentBack};
 use super::plan::Emit;
 use crate::record::{Tally, Time};
 use crate::store::Tx;
@@ -74,7 +74,7 @@ pub fn publish(
     let (totals, layout) = (&ledger.tables.totals, &ledger.plan.layout);
     let published = (checkpoint.last_closed, Time(checkpoint.last_start));
     let now = ledger.progress(tx)?.version;
-    ensure!(now >= checkpoint.reach(), "the database has gone back to an earlier state");
+    ensure!(now >= checkpoint.reach(), WentBack);
     let Midway { version, until } = checkpoint.midway.unwrap_or(Midway { version: now, until: i64::MIN });
     let mut next = Checkpoint { version, midway: None, ..checkpoint };
     let rows = Cell::new(0);

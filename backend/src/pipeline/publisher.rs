@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 
 use super::duty::Publisher;
-use super::ledger::Ledger;
+use super::ledger::{Ledger, WentBack};
 use super::plan::Emit;
 use super::publish::{Checkpoint, publish};
 use super::{Pipeline, recovery};
 use crate::kafka::{Checkpointed, Load, Outgoing, TopicSpec};
 use crate::record::Time;
-use crate::store::pipelines::{self, Version};
+use crate::store::pipelines::Version;
 use crate::topics::{self, Adopt};
 use crate::work::Context;
 
@@ -24,7 +24,13 @@ impl Pipeline {
     pub(super) fn stand_by(&self, context: &Context, ledger: &Ledger) -> Result<()> {
         context.alone(
             &format!("publish {}", ledger.id),
-            || self.troubles.publish.clear(),
+            // Not before: one that fails hands the lease on, and the next may fail alike.
+            || {
+                self.others()
+                    .iter()
+                    .filter(|duty| duty.publishes())
+                    .for_each(|_| self.troubles.publish.clear())
+            },
             |context| {
                 let outcome = self.take_over(context, ledger);
                 self.duty.lock().publisher = Publisher::No;
@@ -35,7 +41,7 @@ impl Pipeline {
 
     fn take_over(&self, context: &Context, ledger: &Ledger) -> Result<()> {
         let (output, checkpoint) = resume(context, ledger)?;
-        check(context, ledger, checkpoint)?;
+        ensure!(checkpoint.reach() <= context.store.read(|tx| ledger.progress(tx))?.version, WentBack);
         self.duty.lock().publisher = Publisher::Checked;
         while !context.stopping() {
             let Some(cause) = self.obstacle(context, ledger)? else {
@@ -105,19 +111,4 @@ impl Pipeline {
 pub fn resume(context: &Context, ledger: &Ledger) -> Result<(Checkpointed, Checkpoint)> {
     let (output, checkpoint) = topics::resume_writer(context, &ledger.source.group, Load::Own)?;
     Ok((output, checkpoint.unwrap_or_default()))
-}
-
-/// Stops the pipeline on all instances if Kafka is ahead. That is stored, since later saves would hide it.
-fn check(context: &Context, ledger: &Ledger, checkpoint: Checkpoint) -> Result<()> {
-    if checkpoint.reach() > context.store.read(|tx| ledger.progress(tx))?.version {
-        context.store.write(|tx| pipelines::set_outdated(tx, &ledger.id))?;
-        tracing::error!("pipeline {} has stopped: {}", ledger.plan.name, recovery::OUTDATED);
-        while !context.stopping()
-            && context.store.read(|tx| ledger.progress(tx))?.standing == pipelines::Standing::Outdated
-        {
-            context.sleep(PUBLISH_EVERY);
-        }
-        bail!(recovery::OUTDATED);
-    }
-    Ok(())
 }

@@ -12,11 +12,22 @@ use crate::kafka::{Edge, Offsets};
 use crate::refusal::Refusal;
 use crate::store::pipelines::{self, Standing, Version};
 use crate::store::{Store, Tx, sources};
+use crate::work::Context;
 
 pub const OUTDATED: &str = "Kafka has newer results than the database, as after a restore from a backup. Going on as \
                             usual would publish windows twice; run `weir recover`";
 
+/// So far on that no copy of the database from before the recovery can pass for a newer one.
+const VERSION_LEAP: i64 = 1 << 32;
+
 impl Pipeline {
+    /// On all instances. It is stored, since later saves would hide the cause.
+    pub(super) fn stop_as_outdated(&self, context: &Context) -> Result<()> {
+        self.id().map_or(Ok(()), |id| context.store.write(|tx| pipelines::set_outdated(tx, id)))?;
+        tracing::error!("pipeline {} has stopped: {OUTDATED}", self.plan.name);
+        context.stop.cancel();
+        Ok(())
+    }
     /// Returns false if there was no need.
     pub(super) fn recover(&self) -> Result<bool> {
         let (context, name) = (&self.context, &self.plan.name);
@@ -46,7 +57,7 @@ impl Pipeline {
 /// `ends` are those of the topic, as of some time after the checkpoint.
 pub(super) fn begin(tx: &Tx<'_>, ledger: &Ledger, checkpoint: Checkpoint, ends: &Offsets) -> Result<()> {
     let progress = pipelines::lock(tx, &ledger.id)?;
-    let version = Version(checkpoint.reach().max(progress.version).0 + 1);
+    let version = Version(checkpoint.reach().max(progress.version).0 + VERSION_LEAP);
     let newest = checkpoint.newest_closed_after(progress.version);
     // After a second restore, the first may not be over.
     let published_before =
@@ -55,6 +66,8 @@ pub(super) fn begin(tx: &Tx<'_>, ledger: &Ledger, checkpoint: Checkpoint, ends: 
     if let Some(end) = published_before {
         pipelines::set_closed_through(tx, &ledger.id, end.max(progress.closed_through.unwrap_or(end)))?;
         ledger.tables.totals.close(tx, end, Version::BEFORE_ALL, version)?;
+        // There are some only if it has closed windows which the database that published never did.
+        ledger.tables.totals.close_anew(tx, end, version)?;
     }
     Ok(())
 }

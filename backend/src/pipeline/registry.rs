@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use parking_lot::{Mutex, MutexGuard, RwLock};
 use tokio_util::sync::CancellationToken;
 use weir_shared::pipeline::{Definition, PipelineState, PipelineStatus};
@@ -16,8 +16,8 @@ use super::ledger::{Ledger, Origin};
 use super::start::Start;
 use super::{Lag, Pipeline, Plan};
 use crate::refusal::Refusal;
+use crate::store::Tx;
 use crate::store::pipelines::{self, Listed, Standing};
-use crate::store::{Tx, topics};
 use crate::work::{Context, Halt, Trouble, spawn};
 
 /// Each has threads and Kafka clients of its own.
@@ -130,12 +130,12 @@ impl Pipelines {
                 format!("the topic {topic} exists already; choose another name, or others under `names`");
             ensure!(kafka.find_topic(&topic)?.is_none(), Refusal::State(cause));
         }
-        let created = store.write(|tx| {
-            ensure!(pipelines::find(tx, &plan.name)?.is_none(), taken());
-            Ledger::create(tx, &definition, &plan, Origin::Api, Some(&start))
-        });
-        if let Err(error) = created {
-            bail!(error.downcast().map_or_else(|error| error, |Halt(cause)| Refusal::State(cause).into()));
+        match Ledger::create(store, &definition, &plan, Origin::Api, Some(&start))
+            .map_err(anyhow::Error::downcast)
+        {
+            Ok(created) => ensure!(created.is_some(), taken()),
+            Err(Ok(Halt(cause))) => bail!(Refusal::State(cause)),
+            Err(Err(outage)) => return Err(outage),
         }
         self.follow(&mut runs)?;
         self.known(&plan.name)?.status(Lag::Measured)
@@ -171,20 +171,18 @@ impl Pipelines {
             ))
         );
         runs.remove(name).iter().for_each(Run::end);
-        let group = self.context.store.write(|tx| {
-            let Some(ledger) = Ledger::stored(tx, name)? else { return Ok(None) };
-            pipelines::delete(tx, &ledger.id, &ledger.source.group)?;
-            ledger.plan.result_topics().iter().try_for_each(|topic| topics::set_claim(tx, topic, None))?;
-            if tables == Tables::Drop {
-                ledger.tables.drop(tx)?;
-            }
-            Ok(Some(ledger.source.group))
-        })?;
+        let ledger = self.context.store.write(|tx| Ledger::delete(tx, name))?;
         self.all.write().remove(name);
         drop(runs);
+        let Some(ledger) = ledger else { return Ok(()) };
+        if tables == Tables::Drop {
+            // Beside other writes, since a server makes it wait for a backup that is under way.
+            let dropped = self.context.store.write_beside(|tx| ledger.tables.drop(tx));
+            dropped.context("the pipeline is deleted, but its tables could not be dropped")?;
+        }
         // Other instances leave it within a second. A group that cannot be deleted now expires with its offsets.
         let started = Instant::now();
-        while group.as_ref().is_some_and(|group| self.context.kafka.delete_group(group).is_err())
+        while self.context.kafka.delete_group(&ledger.source.group).is_err()
             && started.elapsed() < STOP_WITHIN
         {
             std::thread::sleep(FOLLOW_EVERY);
@@ -264,7 +262,8 @@ impl Pipelines {
     fn follow(&self, runs: &mut BTreeMap<String, Run>) -> Result<()> {
         self.load()?.iter().filter_map(|deleted| runs.remove(deleted)).for_each(|run| run.stop.cancel());
         // One that has halted keeps its place, and is not started again.
-        runs.retain(|_, run| !(run.stop.is_cancelled() && run.thread.is_finished()));
+        let has_halted = |name: &str| self.known(name).is_ok_and(|pipeline| pipeline.halted.get().is_some());
+        runs.retain(|name, run| !run.thread.is_finished() || has_halted(name));
         for pipeline in self.all().into_iter().filter(|_| !self.context.stopping()) {
             match (runs.get(&pipeline.plan.name), pipeline.standing()) {
                 (Some(run), Standing::Paused | Standing::Outdated) => run.stop.cancel(),

@@ -1,15 +1,16 @@
 //! A pipeline's threads: one folds, one closes windows, one publishes.
 
 use std::num::NonZeroU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 
 use super::Pipeline;
 use super::consume::consume;
 use super::duty::Publisher;
-use super::ledger::{Ledger, Origin};
+use super::ledger::{Ledger, Origin, WentBack};
 use super::plan::Emit;
 use super::publish::Checkpoint;
 use super::retention::Retention;
@@ -24,6 +25,10 @@ impl Pipeline {
     pub(super) fn run(&self, context: &Context) {
         let context = &context.child();
         let job = |step: &str, trouble: &Trouble, attempt: &mut dyn FnMut() -> Result<()>| {
+            let attempt = || match attempt() {
+                Err(error) if error.is::<WentBack>() => self.stop_as_outdated(context),
+                outcome => outcome,
+            };
             if let Err(halt) = context.persist(&self.job(step), trouble, attempt) {
                 self.halted.get_or_init(|| halt);
                 context.stop.cancel();
@@ -35,14 +40,17 @@ impl Pipeline {
 
         thread::scope(|scope| {
             let troubles = &self.troubles;
+            *ledger.floor.lock() = Version::BEFORE_ALL;
             if self.plan.emit != Emit::Never {
                 spawn_scoped(scope, "publish", || {
                     job("publishing", &troubles.publish, &mut || self.stand_by(context, ledger))
                 });
                 // New versions would hide from the publisher that the database is older than its checkpoint.
+                self.awaits_publisher.store(true, Relaxed);
                 while !is_new && self.publisher() == Publisher::No && !context.stopping() {
                     context.sleep(Duration::from_millis(10));
                 }
+                self.awaits_publisher.store(false, Relaxed);
             }
             spawn_scoped(scope, "close", || {
                 job("closing", &troubles.close, &mut || self.close_windows(context, ledger))
@@ -58,13 +66,19 @@ impl Pipeline {
     }
 
     fn start(&self, context: &Context) -> Result<()> {
-        if let Some(ledger) = self.ledger.get() {
-            // MySQL makes tables outside the transaction, so a crash can leave a new pipeline without them.
-            if context.store.read(|tx| ledger.progress(tx))?.version == Version::BEFORE_ALL {
-                context.store.write(|tx| ledger.progress(tx).and_then(|_| ledger.tables.create(tx)))?;
-            }
-            return Ok(());
+        let store = &context.store;
+        let ledger = match self.ledger.get() {
+            Some(ledger) => ledger,
+            None => self.create(context).map(|ledger| self.ledger.get_or_init(|| ledger))?,
+        };
+        // MySQL makes tables outside the transaction, so a crash can leave a new pipeline without them.
+        if store.is_shared() && store.read(|tx| ledger.progress(tx))?.version == Version::BEFORE_ALL {
+            store.write(|tx| ledger.progress(tx).and_then(|_| ledger.tables.create(tx)))?;
         }
+        Ok(())
+    }
+
+    fn create(&self, context: &Context) -> Result<Ledger> {
         ensure!(self.is_in_file, Halt("it has been deleted".into()));
         let start = self.plan.from.as_ref().map(|_| {
             // A topic that is not there yet is waited for. Any other refusal is a mistake in the file.
@@ -76,13 +90,13 @@ impl Pipeline {
             })
         });
         let start = start.transpose()?;
-        // Another instance may be starting with the same file.
-        let ledger = context.store.write(|tx| match Ledger::find(tx, &self.plan)? {
+        match Ledger::create(&context.store, &self.definition, &self.plan, Origin::File, start.as_ref())? {
             Some(ledger) => Ok(ledger),
-            None => Ledger::create(tx, &self.definition, &self.plan, Origin::File, start.as_ref()),
-        })?;
-        self.ledger.get_or_init(|| ledger);
-        Ok(())
+            None => context
+                .store
+                .read(|tx| Ledger::find(tx, &self.plan))?
+                .context("another instance is making it"),
+        }
     }
 
     fn fold(&self, context: &Context, ledger: &Ledger, session: &mut Session<'_>) -> Result<()> {

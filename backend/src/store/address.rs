@@ -75,13 +75,20 @@ fn options<O: ConnectOptions>(text: &str, own: &[&str]) -> Result<Box<O>> {
     let url = Url::parse(text).ok().filter(|url| {
         url.has_authority()
             && url.fragment().is_none()
-            && !url.path().contains('@')
+            && !url.path().contains(['@', '=', '&', ';'])
             && !url.query_pairs().any(|(name, _)| name.contains('@'))
     });
-    let url = url.context("write it as SCHEME://USER:PASSWORD@HOST:PORT/DATABASE, with %2F, %3F and %23 for /, ? and # in the password")?;
+    let url = url.context("write it as SCHEME://USER:PASSWORD@HOST:PORT/DATABASE?OPTION=VALUE, with %2F, %3F, %23 and %26 for /, ?, # and & in a password")?;
     let known = [&OPTIONS, own].concat();
     if let Some((name, _)) = url.query_pairs().find(|(name, _)| !known.contains(&name.as_ref())) {
-        bail!("`{name}` is not one of the options {}", known.join(", "));
+        // After `password=`, it may be the rest of that.
+        let may_be_secret =
+            known.contains(&"password") && url.query_pairs().any(|(name, _)| name == "password");
+        bail!(
+            "{} is not one of the options {}",
+            if may_be_secret { "something".into() } else { format!("`{name}`") },
+            known.join(", ")
+        );
     }
     O::from_url(&url).map(Box::new).map_err(|error| anyhow!("{error}"))
 }
@@ -136,6 +143,8 @@ mod tests {
             ("postgres://weir:12/hunter2@db/stats", "%2F"),
             ("postgres://weir:12?hunter2@db/stats", "%3F"),
             ("postgres://weir:x#hunter2@db/stats", "%23"),
+            ("mysql://db/stats;password=hunter2", "OPTION=VALUE"),
+            ("postgres://db/stats?password=a&hunter2", "not one of"),
             ("sqlite::memory:", "give a file"),
         ] {
             let error = format!("{:#}", Address::parse(text).err().unwrap());

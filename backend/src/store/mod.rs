@@ -129,9 +129,7 @@ impl Store {
     /// A write to this instance's own row, which waits for nothing else that the instance does.
     pub fn beat<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
         let outcome = self.shared.beats.transact(Access::WriteBeside, work);
-        let (done, _) = outcome.map_err(|error| self.explain(error, "written"))?;
-        *self.shared.refusal.lock() = None;
-        Ok(done)
+        outcome.map(|(done, _)| done).map_err(|error| self.explain(error, "written"))
     }
 
     fn note<T>(&self, outcome: Result<(T, bool)>) -> Result<T> {
@@ -166,6 +164,10 @@ impl Store {
     /// Finds out whether the database takes writes, for [`Self::refusal`] to tell.
     pub fn probe(&self) {
         let failing = self.refusal().is_some();
+        // On a shared one, renewing the instance's place is the test.
+        if self.is_shared() && !failing {
+            return;
+        }
         // Only a real write shows that the trouble is over. While all is well, taking the lock is test enough.
         let _ = self
             .write(|tx| if failing { tx.execute("UPDATE weir_installation SET id = id", ()) } else { Ok(0) });

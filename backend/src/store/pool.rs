@@ -49,10 +49,19 @@ impl Pool {
     pub fn transact<T>(&self, access: Access, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<(T, bool)> {
         let mut place = self.take()?;
         // One that has been idle may have been closed by the server since.
-        let connection = match place.1.take().filter(|idle| idle.begin(access).is_ok()) {
-            Some(connection) => connection,
-            None => self.address.connect(access).and_then(|new| new.begin(access).map(|()| new))?,
+        let connection = match place.1.take().map(|idle| idle.begin(access).map(|()| idle)) {
+            Some(Ok(connection)) => connection,
+            none_or_dead => {
+                if none_or_dead.is_some() {
+                    // Then so have the others, and each could take its time-out to show it.
+                    self.state.lock().idle.clear();
+                }
+                self.address.connect(access).and_then(|new| new.begin(access).map(|()| new))?
+            }
         };
+        if access == Access::WriteInTurn {
+            connection.await_turn()?;
+        }
         let tx = Tx::new(&*connection);
         let outcome = work(&tx).map(|done| (done, tx.has_changed()));
         let ended = connection.end(if outcome.is_ok() { "COMMIT" } else { "ROLLBACK" });

@@ -139,15 +139,16 @@ fn a_pipeline_is_paused_overtaken_exported_and_deleted() {
     assert_eq!(marks(&weir, "mine"), [(30, true), (60, false), (60, false), (60, false)]);
     assert_eq!(marks(&weir, "filed"), [(60, false); 3]);
 
+    weir.database().sql("CREATE TABLE theirs (id INTEGER)");
     let refusals = [
         (json!({ "name": "mine", "topic": "ticks" }), 409, "there is a pipeline mine already"),
         (json!({ "name": "x", "topic": "nowhere" }), 400, "topic: the topic nowhere does not exist"),
         (json!({ "name": "x", "topic": "ticks", "window": "7m" }), 400, "window: "),
         (json!({ "name": "x", "topic": "ticks", "windw": "1m" }), 400, "windw: unknown field"),
         (
-            json!({ "name": "x", "topic": "ticks", "names": { "totals": "processed_order" } }),
+            json!({ "name": "x", "topic": "ticks", "names": { "totals": "Theirs" } }),
             409,
-            "the table processed_order exists",
+            "the table Theirs exists",
         ),
         (json!({ "name": "taken", "topic": "ticks", "emit": "close" }), 409, "the topic taken_totals exists"),
     ];
@@ -217,10 +218,7 @@ fn a_pipeline_is_paused_overtaken_exported_and_deleted() {
     for from in [Value::Null, json!({ "time": "2019-01-01" })] {
         create(&weir, json!({ "name": "again", "topic": "ticks", "from": from }));
         assert_eq!((weir.caught_up("again").records, weir.windows("again")[0].incomplete), (210, true));
-        assert_eq!(
-            (delete(&weir, "again?tables=drop"), count(&weir, "sqlite_schema WHERE name LIKE '%again%'")),
-            (204, 0)
-        );
+        assert_eq!((delete(&weir, "again?tables=drop"), weir.database().tables_like("again%")), (204, 0));
     }
 
     // A partition that starts at its end may lack anything up to now.

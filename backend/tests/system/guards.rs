@@ -1,6 +1,6 @@
 //! Safe from the start.
 
-use weir_harness::{Broker, Viewer, until};
+use weir_harness::{Broker, Viewer, free_port, until};
 
 use crate::{on, quiet_demo, weir};
 
@@ -67,7 +67,12 @@ fn bad_arguments_are_refused_with_the_cause_before_anything_starts() {
         ("demo --listen 0.0.0.0:0", "", "set --token as well"),
         ("demo --history 5", "", "is not a duration"),
         ("demo -X enable.auto.commit=true", "", "Weir sets this property itself"),
-        ("demo --database mysql://weir:hunter2@db/weir", "", "only sqlite: is supported"),
+        (
+            &format!("demo --database mysql://weir:hunter2@127.0.0.1:{}/weir", free_port()),
+            "",
+            "Connection refused",
+        ),
+        ("demo --database oracle://weir:hunter2@127.0.0.1/weir", "", "--database: it must begin with"),
         ("demo", "[[pipeline]]\nname = 'p'\ntopic = 't'\nwindow = '7m'", "pipeline p: window:"),
         ("demo", "[[pipeline]]\nname = 'p'\ntopic = 't'\nwindwo = '1m'", "unknown field `windwo`"),
         ("serve", "", "--brokers"),

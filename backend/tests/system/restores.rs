@@ -2,13 +2,26 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
-use weir_harness::{Broker, Database, Engine, Order, wait};
+use serde_json::{Value, json};
+use weir_harness::{Broker, Database, Engine, Order, Weir, wait};
 use weir_shared::pipeline::PipelineState;
 
 use crate::crashes::{CONFIG, SECONDS};
 use crate::results::ORDERS;
 use crate::{TOPIC, count, on, weir};
+
+/// The table `order` lacks those that were placed after the backup.
+fn all_orders(weir: &Weir, broker: &Broker) -> Vec<Order> {
+    weir.patch("/api/orders/generator", json!({ "running": false })).ok::<Value>();
+    wait("every order to be processed", || weir.orders().waiting == 0);
+    let orders: Vec<_> = broker.read(TOPIC).iter().map(|message| Order::parse(&message.value)).collect();
+    assert_eq!(
+        [weir.orders().placed, count(weir, "processed_order")],
+        [orders.len() as u64; 2],
+        "an id was used twice"
+    );
+    orders
+}
 
 fn goes_on_from_a_backup(engine: Engine) {
     let (broker, database) = (Broker::start(), Arc::new(Database::start(engine)));
@@ -58,14 +71,7 @@ fn goes_on_from_a_backup(engine: Engine) {
     weir.await_health(200, "");
     publishes_more(3);
 
-    weir.patch("/api/orders/generator", serde_json::json!({ "running": false })).ok::<Value>();
-    wait("every order to be processed", || weir.orders().waiting == 0);
-    let orders: Vec<_> = broker.read(TOPIC).iter().map(|message| Order::parse(&message.value)).collect();
-    assert_eq!(
-        [weir.orders().placed, count(&weir, "processed_order")],
-        [orders.len() as u64; 2],
-        "an id was used twice"
-    );
+    let orders = all_orders(&weir, &broker);
     ORDERS.assert_exact(&weir, &broker, &orders);
     SECONDS.assert_exact(&weir, &broker, &orders);
 }
@@ -105,4 +111,23 @@ fn a_backup_that_the_topic_has_outlived_is_refused() {
     weir.await_health(503, "would publish windows twice");
     let (status, cause) = weir.post("/api/recover").problem();
     assert!(status == 409 && cause.contains("no longer holds all that came after the backup"), "{cause}");
+}
+
+#[test]
+fn a_database_that_goes_back_under_a_running_weir_is_noticed() {
+    let (broker, database) = (Broker::start(), Arc::new(Database::start(Engine::Postgres)));
+    let mut weir =
+        weir(&format!("demo --rate 100 --history 0s {}", on(&broker)), CONFIG).using(&database).started();
+    database.back_up();
+    let published = broker.read(SECONDS.totals).len();
+    wait("windows to be published", || broker.read(SECONDS.totals).len() > published + 3);
+    // So that it sees the change at one stroke, as after a failover to a replica that was behind.
+    weir.freeze();
+    database.restore();
+    weir.thaw();
+    for cause in ["Pipeline seconds: Kafka has newer", "would repeat those ids"] {
+        weir.await_health(503, cause);
+    }
+    wait("all to go on", || weir.post("/api/recover").status == 200 && weir.get("/api/health").status == 200);
+    SECONDS.assert_exact(&weir, &broker, &all_orders(&weir, &broker));
 }

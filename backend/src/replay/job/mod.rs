@@ -145,6 +145,11 @@ impl Job<'_> {
     }
 
     fn release(&self) -> Result<()> {
-        self.context.store.write(|tx| replays::release(tx, self.id))
+        let (store, job) = (&self.context.store, self.status()?);
+        if job.audited.is_some() && job.status.is_over() {
+            // Beside other writes, since a server makes it wait for a backup that is under way.
+            store.write_beside(|tx| replays::audits::drop_tables(tx, job.number))?;
+        }
+        store.write(|tx| replays::release(tx, self.id, job.status))
     }
 }

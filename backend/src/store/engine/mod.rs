@@ -26,6 +26,9 @@ pub trait Connection: Send {
 
     fn begin(&self, access: Access) -> Result<()>;
 
+    /// Follows `begin` for [`Access::WriteInTurn`], and may take long.
+    fn await_turn(&self) -> Result<()>;
+
     /// `how` is `COMMIT` or `ROLLBACK`.
     fn end(&self, how: &str) -> Result<()> {
         self.script(how)

@@ -1,13 +1,16 @@
 //! MySQL and MariaDB. A batch travels as a list of rows.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use compact_str::ToCompactString;
 use sqlx::Arguments;
 use sqlx::mysql::{MySqlArguments, MySqlConnectOptions};
 
-use super::server::{LOCK_SECONDS, Link, READER_IDLE_SECONDS, WRITER_IDLE_SECONDS, with_marks};
+use super::server::{
+    ANSWER_WITHIN, LOCK_SECONDS, Link, PROMPTLY, READER_IDLE_SECONDS, WRITER_IDLE_SECONDS, with_marks,
+};
 use super::{Access, Connection, Outage, Redo, Visit, marks};
 use crate::store::sql::{Conflict, Dialect, Encode, Insert, LookUp, Value, names};
 
@@ -18,6 +21,7 @@ const ROWS_MAX: usize = 512;
 /// when an amount needs that.
 const DECIMALS: [u8; 3] = [2, 6, 18];
 const INTEGER_DIGITS: u8 = 37;
+const REBUILT_WITHIN: Duration = Duration::from_secs(6 * 3600);
 
 pub struct Mysql {
     link: Link<sqlx::MySql>,
@@ -34,7 +38,7 @@ impl Mysql {
                  net_read_timeout = {WRITER_IDLE_SECONDS}, net_write_timeout = {WRITER_IDLE_SECONDS};
              SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"
         );
-        link.execute(&session, None)?;
+        link.script(&session, PROMPTLY)?;
         let dialect = if link.text("SELECT version()")?.contains("MariaDB") {
             Dialect::MariaDb
         } else {
@@ -70,12 +74,12 @@ impl Mysql {
         if needed.is_empty() || self.widenings(insert.table, &needed)?.is_empty() {
             return Ok(());
         }
-        self.script("ROLLBACK")?;
+        self.end("ROLLBACK")?;
         // Asked again under the lock, or this could undo another instance's change to more decimals still.
         self.lock("widening")?;
         let changes = self.widenings(insert.table, &needed)?.join(", ");
         tracing::info!("making room for more decimals in the table {}", insert.table);
-        self.script(&format!("ALTER TABLE {} {changes}", insert.table))?;
+        self.link.script(&format!("ALTER TABLE {} {changes}", insert.table), REBUILT_WITHIN)?;
         bail!(Redo(format!("the table {} needed more decimals", insert.table)))
     }
 
@@ -107,14 +111,18 @@ impl Connection for Mysql {
 
     fn begin(&self, access: Access) -> Result<()> {
         // MySQL has no time-out for an idle transaction, only this one for an idle session.
-        self.script(&match access {
+        let sql = match access {
             Access::Read => format!(
                 "SET wait_timeout = {READER_IDLE_SECONDS}; SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;
                  START TRANSACTION READ ONLY"
             ),
             Access::WriteInTurn | Access::WriteBeside => format!("SET wait_timeout = {WRITER_IDLE_SECONDS}"),
-        })?;
-        if access == Access::WriteInTurn { self.lock("writing") } else { Ok(()) }
+        };
+        self.link.script(&sql, PROMPTLY)
+    }
+
+    fn await_turn(&self) -> Result<()> {
+        self.lock("writing")
     }
 
     fn end(&self, how: &str) -> Result<()> {
@@ -122,17 +130,17 @@ impl Connection for Mysql {
     }
 
     fn script(&self, sql: &str) -> Result<()> {
-        self.link.execute(sql, None).map(drop)
+        self.link.script(sql, ANSWER_WITHIN)
     }
 
     fn execute(&self, sql: &str, values: &[Value]) -> Result<u64> {
         let (sql, arguments) = positional(sql, values)?;
-        Ok(self.link.execute(&sql, Some(arguments))?.rows_affected())
+        Ok(self.link.execute(&sql, arguments)?.rows_affected())
     }
 
     fn query(&self, sql: &str, values: &[Value], visit: Visit<'_>) -> Result<()> {
         let (sql, arguments) = positional(sql, values)?;
-        self.link.query(&sql, Some(arguments), visit)
+        self.link.query(&sql, arguments, visit)
     }
 
     fn insert(&self, insert: Insert<'_>, mut rows: &[Value]) -> Result<()> {
@@ -152,7 +160,7 @@ impl Connection for Mysql {
         while let Some(power) = (rows.len() / width).min(ROWS_MAX).checked_ilog2() {
             let sql = format!("{} VALUES {} {conflict}", insert.head(), list(1 << power, width));
             let batch = rows.split_off(..width << power).unwrap_or_default();
-            self.link.execute(&sql, Some(arguments(batch)?))?;
+            self.link.execute(&sql, arguments(batch)?)?;
         }
         Ok(())
     }
@@ -171,7 +179,7 @@ impl Connection for Mysql {
                 "SELECT {columns} FROM {table} FORCE INDEX (PRIMARY) WHERE ({key}) IN ({})",
                 list(count, width)
             );
-            self.link.query(&sql, Some(arguments(keys.iter().cycle().take(count * width))?), visit)
+            self.link.query(&sql, arguments(keys.iter().cycle().take(count * width))?, visit)
         })
     }
 }

@@ -6,7 +6,9 @@ use anyhow::{Result, anyhow, ensure};
 use sqlx::Arguments;
 use sqlx::postgres::{PgArguments, PgConnectOptions};
 
-use super::server::{LOCK_SECONDS, Link, READER_IDLE_SECONDS, WRITER_IDLE_SECONDS, with_marks};
+use super::server::{
+    ANSWER_WITHIN, LOCK_SECONDS, Link, PROMPTLY, READER_IDLE_SECONDS, WRITER_IDLE_SECONDS, with_marks,
+};
 use super::{Access, Connection, Visit};
 use crate::store::sql::{Dialect, Insert, LookUp, Value, names};
 
@@ -24,7 +26,7 @@ impl Postgres {
              SET lock_timeout = '{LOCK_SECONDS}s'; SET tcp_user_timeout = '{WRITER_IDLE_SECONDS}s';
              SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
         );
-        link.execute(&session, None)?;
+        link.script(&session, PROMPTLY)?;
         let encoding = link.text("SHOW server_encoding")?;
         ensure!(
             ["UTF8", "SQL_ASCII"].contains(&encoding.as_str()),
@@ -44,33 +46,33 @@ impl Connection for Postgres {
             Access::Read => ("REPEATABLE READ READ ONLY", READER_IDLE_SECONDS),
             Access::WriteInTurn | Access::WriteBeside => ("READ COMMITTED", WRITER_IDLE_SECONDS),
         };
-        let turn = match access {
-            Access::WriteInTurn => {
-                "SELECT pg_advisory_xact_lock(hashtext('weir'), hashtext(current_schema()))"
-            }
-            Access::Read | Access::WriteBeside => "",
-        };
-        self.script(&format!(
-            "BEGIN ISOLATION LEVEL {level}; SET LOCAL idle_in_transaction_session_timeout = '{idle}s'; {turn}"
-        ))
+        let sql = format!(
+            "BEGIN ISOLATION LEVEL {level}; SET LOCAL idle_in_transaction_session_timeout = '{idle}s'"
+        );
+        self.0.script(&sql, PROMPTLY)
+    }
+
+    fn await_turn(&self) -> Result<()> {
+        // The number is "weir" in ASCII.
+        self.script("SELECT pg_advisory_xact_lock(2003134834)")
     }
 
     fn script(&self, sql: &str) -> Result<()> {
-        self.0.execute(sql, None).map(drop)
+        self.0.script(sql, ANSWER_WITHIN)
     }
 
     fn execute(&self, sql: &str, values: &[Value]) -> Result<u64> {
-        Ok(self.0.execute(&numbered(sql, values), Some(arguments(values)?))?.rows_affected())
+        Ok(self.0.execute(&numbered(sql, values), arguments(values)?)?.rows_affected())
     }
 
     fn query(&self, sql: &str, values: &[Value], visit: Visit<'_>) -> Result<()> {
-        self.0.query(&numbered(sql, values), Some(arguments(values)?), visit)
+        self.0.query(&numbered(sql, values), arguments(values)?, visit)
     }
 
     fn insert(&self, insert: Insert<'_>, rows: &[Value]) -> Result<()> {
         let (rows, arrays) = unnested(rows, insert.columns().count())?;
         let sql = format!("{} SELECT * FROM {rows} {}", insert.head(), insert.on_conflict());
-        self.0.execute(&sql, Some(arrays)).map(drop)
+        self.0.execute(&sql, arrays).map(drop)
     }
 
     fn look_up(
@@ -87,7 +89,7 @@ impl Connection for Postgres {
             "SELECT found.* FROM {keys} AS weir_wanted ({wanted}),
                  LATERAL (SELECT {columns} FROM {table} WHERE ({key}) = ({wanted}) LIMIT 1) AS found"
         );
-        self.0.query(&sql, Some(arrays), visit)
+        self.0.query(&sql, arrays, visit)
     }
 }
 

@@ -10,9 +10,10 @@ use tokio::runtime::Runtime;
 use super::{Outage, Visit};
 use crate::store::sql::Cells;
 
-const CONNECT_WITHIN: Duration = Duration::from_secs(5);
+/// For what waits for no lock. A connection to a server that has been replaced may never say so.
+pub const PROMPTLY: Duration = Duration::from_secs(5);
 /// Above the time that a statement may wait for a lock.
-const ANSWER_WITHIN: Duration = Duration::from_secs(LOCK_SECONDS as u64 + 30);
+pub const ANSWER_WITHIN: Duration = Duration::from_secs(LOCK_SECONDS as u64 + 30);
 /// A save of half a million rows holds its pipeline for some seconds, and every instance may be queued with one.
 pub const LOCK_SECONDS: u32 = 60;
 /// The server ends a writer that is silent for this long, so that a frozen instance loses its locks.
@@ -36,18 +37,24 @@ where
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let mut link = Self { connection: None.into(), runtime: Some(runtime) };
         let options = options.disable_statement_logging();
-        let connected = link.wait(CONNECT_WITHIN, options.connect());
+        let connected = link.wait(PROMPTLY, options.connect());
         link.connection = Some(connected.map_err(|error| Outage(error.to_string()))?).into();
         Ok(link)
     }
 
-    /// Without arguments, `sql` may be several statements.
-    pub fn execute(&self, sql: &str, arguments: Option<D::Arguments>) -> Result<D::QueryResult> {
-        self.using(|connection| self.wait(ANSWER_WITHIN, connection.execute((AssertSqlSafe(sql), arguments))))
+    pub fn execute(&self, sql: &str, arguments: D::Arguments) -> Result<D::QueryResult> {
+        self.using(|connection| {
+            self.wait(ANSWER_WITHIN, connection.execute((AssertSqlSafe(sql), Some(arguments))))
+        })
     }
 
-    pub fn query(&self, sql: &str, arguments: Option<D::Arguments>, visit: Visit<'_>) -> Result<()> {
-        let statement = (AssertSqlSafe(sql), arguments);
+    /// Any number of statements, with a time-out of their own.
+    pub fn script(&self, sql: &str, within: Duration) -> Result<()> {
+        self.using(|connection| self.wait(within, connection.execute(AssertSqlSafe(sql)))).map(drop)
+    }
+
+    pub fn query(&self, sql: &str, arguments: D::Arguments, visit: Visit<'_>) -> Result<()> {
+        let statement = (AssertSqlSafe(sql), Some(arguments));
         let rows = self.using(|connection| self.wait(ANSWER_WITHIN, connection.fetch_all(statement)))?;
         rows.iter().try_for_each(|row| visit(&Answer(row)))
     }
@@ -55,7 +62,7 @@ where
     /// The first column of a statement's one row.
     pub fn text(&self, sql: &str) -> Result<String> {
         let mut text = None;
-        self.query(sql, Some(Default::default()), &mut |row| row.get(0).map(|found| text = found))?;
+        self.query(sql, Default::default(), &mut |row| row.get(0).map(|found| text = found))?;
         Ok(text.unwrap_or_default())
     }
 
@@ -71,7 +78,13 @@ where
         let runtime = self.runtime.as_ref().expect("it is there until the drop");
         match runtime.block_on(async { tokio::time::timeout(within, answer).await }) {
             Ok(Ok(answer)) => Ok(answer),
-            Ok(Err(sqlx::Error::Database(refusal))) => Err(anyhow!("{}", refusal.message())),
+            Ok(Err(sqlx::Error::Database(refusal))) => {
+                match refusal.code().as_deref().and_then(|state| state.get(..2)) {
+                    // The SQLSTATE classes of bad data, a broken constraint, a deadlock and a wrong statement.
+                    Some("22" | "23" | "40" | "42") => Err(anyhow!("{}", refusal.message())),
+                    _ => Err(Outage(refusal.message().into()).into()),
+                }
+            }
             Ok(Err(sqlx::Error::Io(error))) if error.kind() == std::io::ErrorKind::UnexpectedEof => {
                 Err(Outage("the server closed the connection".into()).into())
             }

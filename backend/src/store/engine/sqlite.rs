@@ -74,6 +74,11 @@ impl Connection for Sqlite {
         self.script(if access == Access::Read { "BEGIN" } else { "BEGIN IMMEDIATE" })
     }
 
+    /// Every writer has waited for it at its beginning.
+    fn await_turn(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn script(&self, sql: &str) -> Result<()> {
         self.0.execute_batch(sql).map_err(judge)
     }

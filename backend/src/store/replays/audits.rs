@@ -22,7 +22,7 @@ pub fn layout(pipeline: &Layout, job: u64) -> Layout {
     Layout { totals, keyed, ..pipeline.clone() }
 }
 
-pub(super) fn drop_tables(tx: &Tx<'_>, job: u64) -> Result<()> {
+pub fn drop_tables(tx: &Tx<'_>, job: u64) -> Result<()> {
     table_names(job).iter().try_for_each(|table| tx.define(&format!("DROP TABLE IF EXISTS {table}")))
 }
 

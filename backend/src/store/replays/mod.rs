@@ -84,25 +84,26 @@ pub fn admit(tx: &Tx<'_>, most: u64) -> Result<()> {
 }
 
 pub fn set_state(tx: &Tx<'_>, id: &str, state: ReplayState, error: Option<&str>, now: Time) -> Result<()> {
-    let sql = "UPDATE weir_replay SET state = ?, error = ?, finished_at = ? WHERE id = ?";
+    // An audit that is over needs a thread to drop its tables, even if it was paused.
+    let sql = "UPDATE weir_replay SET state = ?, error = ?, finished_at = ?3,
+                   busy = CASE WHEN ?3 IS NULL OR audited IS NULL THEN busy ELSE 1 END WHERE id = ?4";
     tx.execute(sql, (stored(state), error, state.is_over().then_some(now), id))?;
-    tidy(tx, id)
+    forget_credentials(tx, id)
 }
 
-/// Notes that all that the job has sent is accounted for. It does nothing to one that is to run.
-pub fn release(tx: &Tx<'_>, id: &str) -> Result<()> {
-    tx.execute("UPDATE weir_replay SET busy = 0 WHERE id = ? AND state != 'RUNNING'", [id])?;
-    tidy(tx, id)
+/// Notes that all that the job has sent is accounted for, unless it has left `state` or is to run.
+pub fn release(tx: &Tx<'_>, id: &str, state: ReplayState) -> Result<()> {
+    tx.execute(
+        "UPDATE weir_replay SET busy = 0 WHERE id = ? AND state = ? AND state != 'RUNNING'",
+        (id, stored(state)),
+    )?;
+    forget_credentials(tx, id)
 }
 
-/// Removes what a job that is over has no more use for.
-fn tidy(tx: &Tx<'_>, id: &str) -> Result<()> {
-    let Some(job) = find(tx, id)?.filter(Replay::is_settled) else { return Ok(()) };
-    // A failed job can be retried.
-    if job.status != ReplayState::Failed {
-        set_credentials(tx, id, None)?;
-    }
-    job.audited.map_or(Ok(()), |_| audits::drop_tables(tx, job.number))
+/// Once nothing more can be sent. A failed job can be retried.
+fn forget_credentials(tx: &Tx<'_>, id: &str) -> Result<()> {
+    let sql = "UPDATE weir_replay SET credentials = NULL WHERE id = ? AND busy = 0 AND state IN ('COMPLETED', 'CANCELLED')";
+    tx.execute(sql, [id]).map(drop)
 }
 
 pub fn change(tx: &Tx<'_>, id: &str, change: &Change) -> Result<()> {

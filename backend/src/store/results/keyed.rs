@@ -88,8 +88,8 @@ impl KeyedTable {
             scan: format!("SELECT {selected} {page}"),
             stored: format!("SELECT {key}, {} {page}", tally.as_they_stand(dialect)),
             rank: format!(
-                "SELECT {key} FROM {table} WHERE {window} IN (SELECT {window} FROM {totals} WHERE weir_start >= ? AND weir_start < ?)
-                 GROUP BY {key} ORDER BY {size} DESC, {key} LIMIT ?"
+                "SELECT {key} FROM {table} WHERE {} GROUP BY {key} ORDER BY {size} DESC, {key} LIMIT ?",
+                dialect.among(&window, &format!("SELECT {window} FROM {totals} WHERE weir_start >= ? AND weir_start < ?"))
             ),
             delete: format!("DELETE FROM {table} WHERE {window} = ? AND {}", key_columns.join(" = ? AND ") + " = ?"),
             delete_window: format!("DELETE FROM {table} WHERE {window} = ?"),

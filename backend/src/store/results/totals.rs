@@ -1,4 +1,6 @@
 //! The table with one row for each window.
+//!
+//! A column with `+ 0` is looked up in no index, which steers the database to the one that ends the search soonest.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -92,10 +94,19 @@ impl TotalsTable {
     /// Marks the open windows that start before `end` as `closed`, in the write that has `version`.
     pub fn close(&self, tx: &Tx<'_>, end: Time, closed: Version, version: Version) -> Result<()> {
         let sql = format!(
-            "UPDATE {} SET weir_closed = ?, weir_version = ? WHERE weir_closed IS NULL AND weir_start < ?",
+            "UPDATE {} SET weir_closed = ?, weir_version = ? WHERE weir_closed IS NULL AND weir_start + 0 < ?",
             self.table
         );
         tx.execute(&sql, (closed, version, end)).map(drop)
+    }
+
+    /// Has the closed windows from `start` on close again, in the write that has `version`.
+    pub fn close_anew(&self, tx: &Tx<'_>, start: Time, version: Version) -> Result<()> {
+        let sql = format!(
+            "UPDATE {} SET weir_closed = ?1, weir_version = ?1 WHERE weir_closed IS NOT NULL AND weir_start >= ?2",
+            self.table
+        );
+        tx.execute(&sql, (version, start)).map(drop)
     }
 
     /// Those of these windows that exist.
@@ -141,7 +152,6 @@ impl TotalsTable {
 
     /// Of the windows that start before `end`, the last `most` that have changed since `version`, newest first.
     pub fn newest(&self, tx: &Tx<'_>, end: Time, version: Version, most: usize) -> Result<Vec<WindowRow>> {
-        // A column with `+ 0` is looked up in no index, which steers the database to the one that ends the search soonest.
         let clause = match version {
             Version(0) => "weir_start < ? AND weir_version + 0 > ? ORDER BY weir_start DESC LIMIT ?",
             _ => "weir_start + 0 < ? AND weir_version > ? ORDER BY weir_start + 0 DESC LIMIT ?",
@@ -160,7 +170,7 @@ impl TotalsTable {
     pub fn open(&self, tx: &Tx<'_>, version: Version, most: usize) -> Result<Vec<WindowRow>> {
         self.select(
             tx,
-            "weir_closed IS NULL AND weir_version + 0 > ? ORDER BY weir_start DESC LIMIT ?",
+            "weir_closed IS NULL AND weir_version + 0 > ? ORDER BY weir_start + 0 DESC LIMIT ?",
             (version, most),
         )
     }

@@ -86,6 +86,15 @@ impl Dialect {
             .fold(last, |rest, (column, mark)| format!("({column} > {mark} OR {column} = {mark} AND {rest})"))
     }
 
+    /// `column IN (query)`, in a form for which the database runs the query first.
+    pub fn among(self, column: &str, query: &str) -> String {
+        if self == Postgres {
+            format!("{column} = ANY(ARRAY({query}))")
+        } else {
+            format!("{column} IN ({query})")
+        }
+    }
+
     /// Counts whatever is in the way of a new table of the given name, in any letter case.
     pub fn namesakes(self) -> &'static str {
         match self {
