@@ -261,8 +261,9 @@ fn program(name: &str) -> PathBuf {
         .map(|folder| folder.join(name))
         .filter(|path| path.exists())
         .max();
-    elsewhere
-        .or_else(|| which::which(name).ok())
+    which::which(name)
+        .ok()
+        .or(elsewhere)
         .unwrap_or_else(|| panic!("{name} is not installed; `cargo xtask test` installs it"))
 }
 

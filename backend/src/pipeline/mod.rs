@@ -228,6 +228,7 @@ impl Pipeline {
     pub fn query<T>(&self, work: impl FnOnce(Query<'_>) -> Result<T>) -> Result<T> {
         let no_tables = || format!("the pipeline has no tables: {}", self.fault().unwrap_or_default());
         let ledger = self.ledger.get().with_context(no_tables)?;
-        self.context.store.read(|tx| work(Query { ledger, tx }))
+        // If another instance has deleted it, tables of these names may be gone, or someone else's.
+        self.context.store.read(|tx| ledger.progress(tx).and_then(|_| work(Query { ledger, tx })))
     }
 }

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::Tx;
 use super::sql::{Conflict, Insert, Json};
+use crate::record::Time;
 
 /// An instance that has not been seen for this long has lost its leases. It is Kafka's session time-out too.
 pub const TERM: Duration = Duration::from_secs(6);
@@ -44,10 +45,17 @@ pub fn leave(tx: &Tx<'_>, instance: &str) -> Result<()> {
     tx.execute("DELETE FROM weir_instance WHERE id = ?", [instance]).map(drop)
 }
 
-/// The notes of the other live instances.
-pub fn others(tx: &Tx<'_>, instance: &str) -> Result<Vec<Notes>> {
-    let sql = format!("SELECT notes FROM weir_instance WHERE id != ? AND {} ORDER BY id", is_live(tx));
-    tx.all(&sql, [instance], |row| row.get(0).map(|Json(notes)| notes))
+pub struct Other {
+    pub id: String,
+    pub seen_at: Time,
+    pub notes: Notes,
+}
+
+/// The other instances whose terms have not run out.
+pub fn others(tx: &Tx<'_>, instance: &str) -> Result<Vec<Other>> {
+    let sql =
+        format!("SELECT id, seen_at, notes FROM weir_instance WHERE id != ? AND {} ORDER BY id", is_live(tx));
+    tx.all(&sql, [instance], |row| row.all().map(|(id, seen_at, Json(notes))| Other { id, seen_at, notes }))
 }
 
 /// The jobs that those hold.

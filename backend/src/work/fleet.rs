@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
 use super::{Context, Trouble};
-use crate::store::leases::{self, Lease, Notes, TERM};
+use crate::store::leases::{self, Lease, Notes, Other, TERM};
 use crate::store::{Store, random_id};
 
 const BEAT_EVERY: Duration = Duration::from_millis(500);
@@ -29,7 +29,9 @@ pub struct Fleet {
 #[derive(Default)]
 struct View {
     tenure: Option<Arc<Tenure>>,
-    others: Vec<Notes>,
+    others: Vec<Other>,
+    /// The ids of those that have been seen to renew. The rest may have been killed, or be rows out of a backup.
+    alive: Vec<String>,
     held_by_others: Vec<String>,
 }
 
@@ -67,10 +69,17 @@ impl Drop for Hold {
 }
 
 impl Fleet {
+    /// Returns once it is known which others there are.
     pub fn join(store: Arc<Store>) -> Result<Self> {
         let fleet = Self { store, view: Mutex::default(), trouble: Trouble::default() };
-        if fleet.store.is_shared() {
+        let started = Instant::now();
+        while fleet.store.is_shared() && started.elapsed() < 2 * BEAT_EVERY {
             fleet.beat(&Notes::new())?;
+            let is_settled = |view: &View| view.alive.len() == view.others.len();
+            if is_settled(&fleet.view.lock()) {
+                break;
+            }
+            std::thread::sleep(ASK_EVERY);
         }
         Ok(fleet)
     }
@@ -95,7 +104,7 @@ impl Fleet {
 
     fn beat(&self, notes: &Notes) -> Result<()> {
         let (until, last) = (Instant::now() + TERM, self.view.lock().tenure.clone());
-        let view = self.store.beat(|tx| {
+        let mut view = self.store.beat(|tx| {
             let tenure = match &last {
                 Some(last) if !last.is_over() && leases::renew(tx, &last.id, notes)? => last.clone(),
                 _ => {
@@ -110,10 +119,15 @@ impl Fleet {
             };
             let (others, held_by_others) =
                 (leases::others(tx, &tenure.id)?, leases::held_by_others(tx, &tenure.id)?);
-            Ok(View { tenure: Some(tenure), others, held_by_others })
+            Ok(View { tenure: Some(tenure), others, held_by_others, alive: Vec::new() })
         })?;
         view.tenure.iter().filter(|tenure| !tenure.is_over()).for_each(|tenure| *tenure.until.lock() = until);
-        *self.view.lock() = view;
+        let mut before = self.view.lock();
+        let has_renewed =
+            |now: &Other| before.others.iter().any(|then| then.id == now.id && then.seen_at < now.seen_at);
+        let alive = view.others.iter().filter(|other| before.alive.contains(&other.id) || has_renewed(other));
+        view.alive = alive.map(|other| other.id.clone()).collect();
+        *before = view;
         Ok(())
     }
 
@@ -125,13 +139,15 @@ impl Fleet {
     }
 
     pub fn is_alone(&self) -> bool {
-        self.view.lock().others.is_empty()
+        self.view.lock().alive.is_empty()
     }
 
     /// What the other instances have noted under a subject, up to a second ago.
     pub fn heard<T: DeserializeOwned>(&self, subject: &str) -> Vec<T> {
+        let view = self.view.lock();
+        let alive = view.others.iter().filter(|other| view.alive.contains(&other.id));
         // During an upgrade, a note may be in a form that this version does not know.
-        self.view.lock().others.iter().filter_map(|notes| T::deserialize(notes.get(subject)?).ok()).collect()
+        alive.filter_map(|other| T::deserialize(other.notes.get(subject)?).ok()).collect()
     }
 }
 

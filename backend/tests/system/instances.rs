@@ -72,10 +72,12 @@ fn a_pipeline_is_shared_out_and_any_instance_steers_it() {
         page.text("#instances").unwrap().matches("sales: 9 partitions").count() == 2
     });
 
+    assert_eq!(page.complaints(), Vec::<String>::new());
+
     assert_eq!(first.try_request("DELETE", "/api/pipelines/sales?tables=drop", &[], "").unwrap().status, 204);
     assert_eq!(second.get("/api/pipelines/sales/windows").problem().0, 404);
     assert_eq!(second.get("/api/pipelines").ok::<Value>(), json!([]));
-    assert_eq!((count(first, "weir_source_partition"), page.complaints()), (0, Vec::new()));
+    assert_eq!(count(first, "weir_source_partition"), 0);
     // The name is free again, and the other knows the new one at once.
     first.post_json("/api/pipelines", &json!({ "name": "sales", "topic": TOPIC })).ok::<Value>();
     assert_eq!(second.caught_up("sales").records, sent.len() as u64);

@@ -94,7 +94,10 @@ fn on_mysql() {
 #[test]
 fn a_backup_that_the_topic_has_outlived_is_refused() {
     let broker = Broker::start();
-    let mut weir = weir(&format!("demo --rate 0 --history 3m {}", on(&broker)), "").started();
+    // On a server, the backup also has the row of an instance that seems to be running.
+    let database = Arc::new(Database::start(Engine::Postgres));
+    let mut weir =
+        weir(&format!("demo --rate 0 --history 3m {}", on(&broker)), "").using(&database).started();
     weir.caught_up("orders");
     weir.database().back_up();
     wait("a closed window", || !broker.read(ORDERS.totals).is_empty());

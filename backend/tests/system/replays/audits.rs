@@ -67,7 +67,7 @@ fn an_audit_lists_exactly_what_was_spoiled_and_a_repair_mends_it_under_late_traf
     }
     // Only SQLite lets an amount be no number.
     let (amount, columns) = (
-        if db.engine == Engine::Sqlite { "lots" } else { "-7" },
+        if db.engine == Engine::Sqlite { "lots" } else { "-7.00" },
         "minute, num_of_orders, total_order_amt, weir_version",
     );
     for edit in [
@@ -122,7 +122,7 @@ fn an_audit_lists_exactly_what_was_spoiled_and_a_repair_mends_it_under_late_traf
             ghost
                 .finding
                 .cells()
-                .eq([("num_of_orders", Some("-1"), None), ("total_order_amt", Some("lots"), None)])
+                .eq([("num_of_orders", Some("-1"), None), ("total_order_amt", Some(amount), None)])
         );
 
         let repair = || weir.completed(with(&audit("orders", true), range.clone())).audit.unwrap();
