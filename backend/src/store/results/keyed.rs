@@ -53,6 +53,7 @@ pub struct KeyedTable {
     delete: String,
     delete_window: String,
     first_label: String,
+    last_label: String,
 }
 
 impl KeyedTable {
@@ -94,6 +95,7 @@ impl KeyedTable {
             delete: format!("DELETE FROM {table} WHERE {window} = ? AND {}", key_columns.join(" = ? AND ") + " = ?"),
             delete_window: format!("DELETE FROM {table} WHERE {window} = ?"),
             first_label: format!("SELECT min({window}) FROM {table} WHERE {window} >= ?"),
+last_label: format!("SELECT max({window}) FROM {table}"),
             selected,
             table,
             parts,
@@ -119,13 +121,17 @@ impl KeyedTable {
 
     /// For rows that are to be stamped with `version`.
     pub fn writer<'a>(&'a self, tx: &'a Tx<'a>, version: Version) -> KeyedWriter<'a> {
-        let insert = Insert {
-            table: &self.table,
-            key: &self.primary,
-            rest: &self.written,
-            conflict: Conflict::Replace,
+        let inserter = |conflict| {
+            tx.inserter(Insert { table: &self.table, key: &self.primary, rest: &self.written, conflict })
         };
-        KeyedWriter { table: self, tx, version, inserter: tx.inserter(insert) }
+        KeyedWriter {
+            table: self,
+            tx,
+            version,
+            new: inserter(Conflict::Fail),
+            any: inserter(Conflict::Replace),
+            last_label: None,
+        }
     }
 
     /// Visits, in key order and starting at `from`, up to `most` of a window's rows that have changed since `version`.
@@ -214,22 +220,41 @@ pub struct KeyedWriter<'a> {
     table: &'a KeyedTable,
     tx: &'a Tx<'a>,
     version: Version,
-    inserter: Inserter<'a>,
+    /// For rows that are known not to exist, which spares the database a search.
+    new: Inserter<'a>,
+    any: Inserter<'a>,
+    /// Of the table's last window, once that has been asked.
+    last_label: Option<String>,
 }
 
 impl KeyedWriter<'_> {
     pub fn put(&mut self, label: &str, key: &str, tally: &Tally) -> Result<()> {
-        self.inserter.push(Adding(|values: &mut _| {
+        self.write(label, key, tally, false)
+    }
+
+    fn write(&mut self, label: &str, key: &str, tally: &Tally, is_new: bool) -> Result<()> {
+        (if is_new { &mut self.new } else { &mut self.any }).push(Adding(|values: &mut _| {
             self.table.write_place(label, key, values);
             self.table.tally.write(tally, values);
             [self.version].add_to(values);
         }))
     }
 
+    fn is_past_the_end(&mut self, label: &str) -> Result<bool> {
+        let last = match &self.last_label {
+            Some(last) => last,
+            None => self.last_label.insert(
+                self.tx.one(&self.table.last_label, (), |row| row.get::<Option<_>>(0))?.unwrap_or_default(),
+            ),
+        };
+        Ok(label > last.as_str())
+    }
+
     /// Merges tallies, which are in key order, into a window's rows, and returns how many of the keys were new.
     /// The merging is done here and not in SQL, so that it is the same on every database.
     pub fn add(&mut self, label: &str, window_has_rows: bool, rows: &[(&str, &Tally)]) -> Result<u64> {
-        let mut new_keys = 0;
+        // A window that is said to have no rows may have some that were put there by hand.
+        let (mut new_keys, is_certain) = (0, window_has_rows || self.is_past_the_end(label)?);
         for rows in rows.chunks(PAGE) {
             let mut stored = vec![None; if window_has_rows { rows.len() } else { 0 }];
             self.table.look_up(
@@ -245,13 +270,13 @@ impl KeyedWriter<'_> {
                 let mut merged = stored.get_mut(at).and_then(Option::as_mut);
                 merged.iter_mut().for_each(|stored| stored.merge(added, &self.table.tally.aggregates));
                 new_keys += u64::from(merged.is_none());
-                self.put(label, key, merged.as_deref().unwrap_or(added))?;
+                self.write(label, key, merged.as_deref().unwrap_or(added), is_certain && merged.is_none())?;
             }
         }
         Ok(new_keys)
     }
 
     pub fn finish(mut self) -> Result<()> {
-        self.inserter.finish()
+        self.new.finish().and_then(|()| self.any.finish())
     }
 }
