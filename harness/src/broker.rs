@@ -118,7 +118,7 @@ impl Broker {
 
     pub fn create_topic_with(&self, name: &str, partition_count: i32, config: &[(&str, &str)]) {
         let spec = TopicSpec { name, partition_count, config };
-        wait("the topic to be created", || self.kafka.create_topic(&spec).unwrap());
+        wait("the topic to be created", || self.kafka.create_topic(&spec).is_ok());
         self.await_partitions(name, partition_count);
     }
 

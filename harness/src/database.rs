@@ -225,7 +225,8 @@ impl Database {
     fn as_server(&self, command_line: &str) -> Command {
         let mut words = command_line.split(' ');
         let mut command = Command::new(program(words.next().unwrap()));
-        command.args(words).current_dir(&self.folder);
+        // At its start, MariaDB deletes the temporary tables that it finds there, other servers' too.
+        command.args(words).current_dir(&self.folder).env("TMPDIR", self.folder.path());
         if geteuid().is_root() {
             command.uid(NOBODY).gid(NOBODY);
         }

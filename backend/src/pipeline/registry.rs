@@ -192,11 +192,15 @@ impl Pipelines {
 
     /// Has the named pipeline, or else all, go on from a restored database. Returns those that needed it.
     pub fn recover(&self, name: Option<&str>) -> Result<Vec<String>> {
-        let (mut runs, mut recovered) = (self.lock()?, Vec::new());
-        for pipeline in name.map_or_else(|| Ok(self.all()), |name| self.known(name).map(|one| vec![one]))? {
-            recovered.extend(pipeline.recover()?.then(|| pipeline.plan.name.clone()));
-        }
-        self.follow(&mut runs).map(|()| recovered)
+        let mut runs = self.lock()?;
+        let chosen = name.map_or_else(|| Ok(self.all()), |name| self.known(name).map(|one| vec![one]))?;
+        // All are tried, so that one which is refused holds up no other.
+        let outcomes: Vec<_> = chosen
+            .iter()
+            .map(|pipeline| Ok(pipeline.recover()?.then(|| pipeline.plan.name.clone())))
+            .collect();
+        self.follow(&mut runs)?;
+        outcomes.into_iter().filter_map(Result::transpose).collect()
     }
 
     /// Keeps the threads in step with the database, until the stop.

@@ -16,7 +16,7 @@ use super::engine::{Access, Connection};
 
 /// The driver passes over an option that it does not know, and `useSSL=true` must not come to nothing.
 const OPTIONS: [&str; 4] = ["sslmode", "ssl-ca", "sslcert", "sslkey"];
-const MYSQL_OPTIONS: [&str; 5] = ["ssl-mode", "ssl-cert", "ssl-key", "socket", "charset"];
+const MYSQL_OPTIONS: [&str; 4] = ["ssl-mode", "ssl-cert", "ssl-key", "socket"];
 const POSTGRES_OPTIONS: [&str; 8] =
     ["sslrootcert", "host", "port", "dbname", "user", "password", "application_name", "options"];
 

@@ -234,6 +234,8 @@ mod shared {
         assert!(write(store, |tx| leases::join(tx, "a", notes).and_then(|()| leases::take(tx, &frozen))));
         let ((has_lock, lock_taken), (wake, woken)) = (channel(), channel());
         std::thread::scope(|scope| {
+            // So that a failure here wakes it too.
+            let wake = wake;
             let zombie = scope.spawn(move || {
                 store.write(|tx| {
                     topics::set_claim(tx, "t", Some(topics::Claim::Intended))?;

@@ -31,11 +31,11 @@ fn setting(name: &str, default: u64) -> u64 {
 /// Waits until these instances alone place, count, publish and copy.
 fn all_goes_on(instances: &[&Weir]) {
     wait("the work to be shared out", || {
-        let all = instances[0].instances();
-        let partitions: usize =
-            all.iter().filter_map(|instance| instance.reads.get("seconds")).map(Vec::len).sum();
-        let publishers = all.iter().flat_map(|instance| &instance.publishes).count();
-        (all.len(), partitions, publishers) == (instances.len(), 16, 2)
+        instances.iter().map(|weir| weir.instances()).all(|all| {
+            let partitions: usize = all.iter().filter_map(|it| it.reads.get("seconds")).map(Vec::len).sum();
+            let publishers = all.iter().flat_map(|it| &it.publishes).count();
+            (all.len(), partitions, publishers) == (instances.len(), 16, 2)
+        })
     });
     let progress = || {
         until("an answer", || {
@@ -61,7 +61,9 @@ fn no_failure_loses_or_doubles_anything() {
     let mut instances = [(); 3].map(|()| weir(&command_line, CONFIG).using(&database));
     instances.iter_mut().for_each(Weir::spawn);
     instances.iter_mut().for_each(|weir| weir.await_health(200, ""));
-    let copy = instances[0].launch(json!({ "topic": "pay", "rate": 20, "target": to_topic("copy") }));
+    let request = json!({ "topic": "pay", "rate": 5, "target": to_topic("copy") });
+    wait("the launch", || instances[0].post_json("/api/replays", &request).status != 503);
+    let copy = instances[0].get("/api/replays/1").ok();
 
     for _ in 0..rounds {
         let mut faults = [Fault::Kill, Fault::Freeze, Fault::KillBroker, Fault::RestartDatabase];

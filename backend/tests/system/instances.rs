@@ -4,7 +4,7 @@ use std::sync::{Arc, Barrier};
 
 use serde_json::{Value, json};
 use weir_harness::{Broker, Browser, Database, Engine, Order, Weir, recount, until, wait};
-use weir_shared::pipeline::{PipelineState, PipelineStatus};
+use weir_shared::pipeline::PipelineState;
 use weir_shared::replay::{Replay, ReplayState};
 
 use crate::replays::{assert_same, payments, to_topic};
@@ -52,9 +52,10 @@ fn a_pipeline_is_shared_out_and_any_instance_steers_it() {
     let more = orders(100_000, 500, IN_2019 + 600..IN_2019 + 660);
     sender.orders(&more);
     sent.extend(more);
-    wait("both to stop reading", || shares(first) == [0, 0]);
-    let PipelineStatus { state, records, .. } = first.pipeline("sales");
-    assert_eq!((state, records), (PipelineState::Paused, counted));
+    wait("both to stop reading", || {
+        shares(first) == [0, 0] && first.pipeline("sales").state == PipelineState::Paused
+    });
+    assert_eq!(first.pipeline("sales").records, counted);
     first.post("/api/pipelines/sales/resume").ok::<Value>();
 
     // A record that is in a new partition before anyone has noticed that.

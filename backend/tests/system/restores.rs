@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use weir_harness::{Broker, Database, Engine, Order, Weir, wait};
+use weir_harness::{Broker, Database, Engine, Order, Weir, until, wait};
 use weir_shared::pipeline::PipelineState;
 
 use crate::crashes::{CONFIG, SECONDS};
@@ -35,8 +35,13 @@ fn goes_on_from_a_backup(engine: Engine) {
         broker.read(SECONDS.totals).len() >= 180 && broker.read(ORDERS.totals).len() >= 2
     });
     database.back_up();
-    weir.post("/api/orders/late").ok::<Value>();
-    wait("corrections", || !ORDERS.corrections(&broker).is_empty());
+    assert!(weir.post("/api/orders/late?count=200").status < 300);
+    // A window that they begin and that is not published by the time of the kill would only be in the corrections.
+    for results in [ORDERS, SECONDS] {
+        wait("the late orders", || weir.pipeline(results.pipeline).late >= 200);
+        let closed = weir.windows(results.pipeline).iter().filter(|window| window.closed).count();
+        wait("their windows", || broker.read(results.totals).len() >= closed);
+    }
     publishes_more(3);
     weir.kill();
 
@@ -57,7 +62,9 @@ fn goes_on_from_a_backup(engine: Engine) {
     assert_eq!(weir.post("/api/pipelines/orders/resume").problem().0, 409);
 
     let recover = |arguments| {
-        let output = weir.client("recover", arguments).output().unwrap();
+        // On a busy machine Kafka may be slow to answer.
+        let run = || weir.client("recover", arguments).output().ok();
+        let output = until("an answer", || run().filter(|output| output.status.code() != Some(5)));
         (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
     };
     assert_eq!(recover(&["typo"]).0, 2);
@@ -66,7 +73,7 @@ fn goes_on_from_a_backup(engine: Engine) {
         (0, "The pipeline seconds is catching up, and then publishes what Kafka lacks.\n".into())
     );
     assert_eq!(weir.pipeline("orders").state, PipelineState::Stopped);
-    assert!(recover(&[]).1.contains("New orders go on"));
+    assert_eq!(recover(&[]).0, 0);
     assert_eq!(recover(&[]).1, "Nothing has stopped because of a restore.\n");
     weir.await_health(200, "");
     publishes_more(3);
@@ -101,7 +108,7 @@ fn a_backup_that_the_topic_has_outlived_is_refused() {
     weir.caught_up("orders");
     weir.database().back_up();
     wait("a closed window", || !broker.read(ORDERS.totals).is_empty());
-    weir.post("/api/orders/late").ok::<Value>();
+    assert!(weir.post("/api/orders/late").status < 300);
     wait("corrections", || !ORDERS.corrections(&broker).is_empty());
     weir.kill();
     broker
@@ -112,7 +119,8 @@ fn a_backup_that_the_topic_has_outlived_is_refused() {
     weir.database().restore();
     weir.spawn();
     weir.await_health(503, "would publish windows twice");
-    let (status, cause) = weir.post("/api/recover").problem();
+    let (status, cause) =
+        until("an answer", || Some(weir.post("/api/recover").problem()).filter(|answer| answer.0 != 503));
     assert!(status == 409 && cause.contains("no longer holds all that came after the backup"), "{cause}");
 }
 

@@ -30,7 +30,7 @@ pub struct Mysql {
 
 impl Mysql {
     pub fn connect(options: &MySqlConnectOptions) -> Result<Self> {
-        let link = Link::connect(options.clone().charset("utf8mb4").timezone("+00:00".to_owned()))?;
+        let link = Link::connect(options.clone())?;
         // Without autocommit, what follows a statement that commits by itself is a transaction again.
         let session = format!(
             "SET sql_mode = 'ANSI_QUOTES,STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', autocommit = 0,

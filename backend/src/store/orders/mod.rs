@@ -2,8 +2,9 @@
 
 mod setup;
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
-use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 pub use setup::set_up;
 use weir_shared::orders::Throttle;
@@ -14,7 +15,7 @@ use crate::record::{Decimal, Offset, Partition, Time};
 
 const ORDER_COLUMNS: &str = "prod_code, pay_amt, discount, total_amt, cust_id, order_time, pay_time";
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct OrderId(pub i64);
 
 /// What is optional here may be left out by other producers; the generator fills in all of it.
@@ -127,12 +128,12 @@ pub fn set_history_next(tx: &Tx<'_>, next: Option<Time>) -> Result<()> {
 /// Records each order that is not recorded yet, and returns how many those were.
 pub fn record(tx: &Tx<'_>, deliveries: &[Delivery], by: &str) -> Result<u64> {
     let ours = OrderId(1)..=last_placed(tx)?;
-    let mut unrecorded: HashSet<_> = deliveries.iter().map(|delivery| delivery.order.id).collect();
+    let mut unrecorded: BTreeSet<_> = deliveries.iter().map(|delivery| delivery.order.id).collect();
     among(tx, "processed_order", &unrecorded)?.iter().for_each(|id| _ = unrecorded.remove(id));
     let any_missing =
         tx.one("SELECT min(order_id) FROM missing_order", (), |row| row.get::<Option<OrderId>>(0))?.is_some();
     let were_missing =
-        if any_missing { among(tx, "missing_order", &unrecorded)? } else { HashSet::default() };
+        if any_missing { among(tx, "missing_order", &unrecorded)? } else { BTreeSet::default() };
     for id in &were_missing {
         tx.execute("DELETE FROM missing_order WHERE order_id = ?", [id])?;
     }
@@ -152,9 +153,9 @@ pub fn record(tx: &Tx<'_>, deliveries: &[Delivery], by: &str) -> Result<u64> {
     Ok(recorded)
 }
 
-/// Those of the ids that the table has.
-fn among(tx: &Tx<'_>, table: &str, ids: &HashSet<OrderId>) -> Result<HashSet<OrderId>> {
-    let (look_up, mut found) = (LookUp { table, key: "order_id", columns: "order_id" }, HashSet::default());
+/// Those of the ids that the table has. In order, each look-up finds the pages of the last at hand.
+fn among(tx: &Tx<'_>, table: &str, ids: &BTreeSet<OrderId>) -> Result<BTreeSet<OrderId>> {
+    let (look_up, mut found) = (LookUp { table, key: "order_id", columns: "order_id" }, BTreeSet::default());
     tx.look_up(look_up, ids.iter().map(|id| [id]), |row| row.get(0).map(|id| _ = found.insert(id)))?;
     Ok(found)
 }
@@ -185,8 +186,6 @@ fn count(tx: &Tx<'_>, processed: u64, from_outside: u64, unreadable: u64) -> Res
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeSet;
-
     use proptest::prelude::*;
     use proptest::test_runner::TestRunner;
     use weir_harness::Database;

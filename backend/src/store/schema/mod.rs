@@ -1,6 +1,6 @@
 //! Weir's own tables, and the steps from one format of them to the next.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::Tx;
 
@@ -14,7 +14,8 @@ pub(super) fn migrate(tx: &Tx<'_>) -> Result<()> {
     if !tx.has_table("weir_installation")? {
         tx.define(INSTALLATION)?;
     }
-    let format: Option<usize> = tx.maybe("SELECT format FROM weir_installation", (), |row| row.get(0))?;
+    let format = tx.maybe("SELECT format FROM weir_installation", (), |row| row.get::<usize>(0));
+    let format = format.context("its table weir_installation does not tell its format")?;
     if format.is_none() {
         tx.execute("INSERT INTO weir_installation VALUES (?, 0)", [super::random_id()])?;
     }
