@@ -82,6 +82,16 @@ fn a_pipeline_is_shared_out_and_any_instance_steers_it() {
     // The name is free again, and the other knows the new one at once.
     first.post_json("/api/pipelines", &json!({ "name": "sales", "topic": TOPIC })).ok::<Value>();
     assert_eq!(second.caught_up("sales").records, sent.len() as u64);
+
+    // Both find at the same time that their columns need more decimals.
+    broker.create_topic("floats", 2);
+    let definition = json!({ "name": "floats", "topic": "floats", "time": "t", "key": "t", "measures": { "total": "sum(x)" } });
+    first.post_json("/api/pipelines", &definition).ok::<Value>();
+    wait("each to have one", || first.instances().iter().all(|it| it.reads.contains_key("floats")));
+    let record = |amount: &str| format!(r#"{{"t":{IN_2019},"x":{amount}}}"#);
+    broker.sender("floats", &[]).text(0, &record("0.30000000000000004")).text(1, &record("1.125"));
+    second.caught_up("floats");
+    assert_eq!(second.rows("floats")[0].measures["total"], "1.42500000000000004");
 }
 
 #[test]

@@ -80,9 +80,9 @@ impl KeyedTable {
             // No index by key: a look-up is one point read for each window, and an index would double each save.
             create: format!(
                 "CREATE TABLE IF NOT EXISTS {table} ({window} {{label}} NOT NULL, {}, {}, weir_version {{integer}} NOT NULL,
-                     PRIMARY KEY ({window}, {key})) {{clustered}}",
+                     {}PRIMARY KEY ({window}, {key})) {{clustered}}",
                 listed(&key_columns, |column| format!("{column} {key_type} NOT NULL")),
-                tally.declarations
+                tally.declarations, tally.scale_declarations
             ),
             primary: format!("{window}, {key}"),
             written: format!("{}, weir_version", tally.written),

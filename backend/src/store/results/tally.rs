@@ -13,6 +13,8 @@ pub struct TallyColumns {
     scales: Vec<String>,
     pub aggregates: Vec<Aggregate>,
     pub declarations: String,
+    /// Each with a comma after it. They go with Weir's other columns.
+    pub scale_declarations: String,
     /// What [`Self::write`] gives values for.
     pub written: String,
     /// What [`Self::read`] takes.
@@ -34,11 +36,13 @@ impl TallyColumns {
             scales.extend(dialect.is_mysql().then(|| quoted(&format!("weir_scale_{name}"))));
         }
         let declarations = typed.iter().map(|(name, kind)| format!("{name} {kind} NOT NULL"));
-        let declarations =
-            declarations.chain(scales.iter().map(|name| format!("{name} TINYINT NOT NULL DEFAULT 0")));
         let results: Vec<_> = typed.iter().map(|(name, _)| name.clone()).collect();
         Self {
             declarations: declarations.collect::<Vec<_>>().join(", "),
+            scale_declarations: scales
+                .iter()
+                .map(|name| format!("{name} TINYINT NOT NULL DEFAULT 0, "))
+                .collect(),
             written: [&results[..], &scales].concat().join(", "),
             selected: [&selected[..], &scales].concat().join(", "),
             aggregates: layout.aggregates.clone(),

@@ -60,8 +60,8 @@ impl TotalsTable {
             create: format!(
                 "CREATE TABLE IF NOT EXISTS {table} ({window} {{label}} NOT NULL UNIQUE, {}, {keys} {{integer}} NOT NULL,
                      weir_start {{integer}} PRIMARY KEY, weir_late {{integer}} NOT NULL, weir_version {{integer}} NOT NULL,
-                     weir_closed {{integer}}, UNIQUE (weir_version, weir_start), UNIQUE (weir_closed, weir_start)) {{table}}",
-                tally.declarations
+                     weir_closed {{integer}}, {}UNIQUE (weir_version, weir_start), UNIQUE (weir_closed, weir_start)) {{table}}",
+                tally.declarations, tally.scale_declarations
             ),
             written: format!("{own}, {}", tally.written),
             selected: format!("weir_start, {own}, {}", tally.selected),
