@@ -28,6 +28,7 @@ impl Pipeline {
         context.stop.cancel();
         Ok(())
     }
+
     /// Returns false if there was no need.
     pub(super) fn recover(&self) -> Result<bool> {
         let (context, name) = (&self.context, &self.plan.name);
