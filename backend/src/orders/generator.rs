@@ -30,7 +30,11 @@ impl Orders {
         let mut pace = Pace::new(Instant::now());
         while self.await_room(context)? {
             self.outlet.send_if_modified(|outlet| {
-                *outlet == Outlet::Filling && std::mem::replace(outlet, Outlet::Open) != Outlet::Open
+                let opening = *outlet == Outlet::Filling;
+                if opening {
+                    *outlet = Outlet::Open;
+                }
+                opening
             });
             let Throttle { running, rate } = context.store.read(orders::controls)?.generator;
             let running = running && *self.outlet.borrow() == Outlet::Open;

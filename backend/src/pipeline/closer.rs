@@ -93,8 +93,9 @@ impl Pipeline {
                 recent: if ahead > 0 { records_in(hour)?.0 } else { 0 },
                 by: furthest.map(|start| start - now),
             };
-            let newest = Query { ledger, tx }.listed(List::Rejected, 1)?.pop().map(|reject| reject.reason);
-            Ok(hints(&self.plan, ledger.progress(tx)?.counts, newest.as_deref(), future))
+            let query = Query::new(ledger, tx)?;
+            let newest = query.listed(List::Rejected, 1)?.pop().map(|reject| reject.reason);
+            Ok(hints(&self.plan, query.progress.counts, newest.as_deref(), future))
         })
     }
 }

@@ -228,7 +228,6 @@ impl Pipeline {
     pub fn query<T>(&self, work: impl FnOnce(Query<'_>) -> Result<T>) -> Result<T> {
         let no_tables = || format!("the pipeline has no tables: {}", self.fault().unwrap_or_default());
         let ledger = self.ledger.get().with_context(no_tables)?;
-        // If another instance has deleted it, tables of these names may be gone, or someone else's.
-        self.context.store.read(|tx| ledger.progress(tx).and_then(|_| work(Query { ledger, tx })))
+        self.context.store.read(|tx| work(Query::new(ledger, tx)?))
     }
 }

@@ -179,7 +179,7 @@ impl<'a> World<'a> {
             Step::Prune => {
                 let Some(keep) = self.retain else { return };
                 let windows =
-                    || store.read(|tx| Query { ledger, tx }.windows(Time::MIN..Time::MAX)).unwrap().0;
+                    || store.read(|tx| Query::new(ledger, tx)?.windows(Time::MIN..Time::MAX)).unwrap().0;
                 let before = windows();
                 Retention { keep, published: Some(self.checkpoint) }.prune(store, ledger).unwrap();
                 let (left, progress) = (windows(), store.read(|tx| ledger.progress(tx)).unwrap());
@@ -323,7 +323,7 @@ fn check(
         let (windows, through) = store
             .read(|tx| {
                 Ok((
-                    Query { ledger, tx }.windows(Time::MIN..Time::MAX)?.0,
+                    Query::new(ledger, tx)?.windows(Time::MIN..Time::MAX)?.0,
                     ledger.progress(tx)?.closed_through,
                 ))
             })
@@ -344,7 +344,7 @@ fn check(
         retain.is_none_or(|keep| Some(Time((start + 60) * 1000) + keep) > progress.closed_through)
     });
     let read = store.read(|tx| {
-        let (query, mut rows) = (Query { ledger, tx }, Vec::new());
+        let (query, mut rows) = (Query::new(ledger, tx)?, Vec::new());
         let mut cursor = Some(RowCursor::new(Time::MIN..Time::MAX));
         while let Some(from) = cursor {
             let (page, next) = query.rows(from, 3)?;

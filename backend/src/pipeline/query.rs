@@ -11,7 +11,7 @@ use super::Plan;
 use super::ledger::Ledger;
 use crate::record::{Millis, Tally, Time};
 use crate::store::Tx;
-use crate::store::pipelines::{self, List, Version};
+use crate::store::pipelines::{self, List, Progress, Version};
 use crate::store::results::WindowRow;
 
 const WINDOWS_PER_READ: usize = 1000;
@@ -20,8 +20,9 @@ const SKEW_MAX: Millis = Millis::seconds(5);
 
 /// One snapshot of a pipeline's tables.
 pub struct Query<'a> {
-    pub(super) ledger: &'a Ledger,
-    pub(super) tx: &'a Tx<'a>,
+    ledger: &'a Ledger,
+    tx: &'a Tx<'a>,
+    pub(super) progress: Progress,
 }
 
 /// Where a listing of rows goes on. A long listing takes a new snapshot for each page, so a slow client holds none.
@@ -37,13 +38,18 @@ impl RowCursor {
     }
 }
 
-impl Query<'_> {
+impl<'a> Query<'a> {
+    /// Fails if the pipeline has been deleted, since tables of these names may then be gone, or someone else's.
+    pub(super) fn new(ledger: &'a Ledger, tx: &'a Tx<'a>) -> Result<Self> {
+        Ok(Self { progress: ledger.progress(tx)?, ledger, tx })
+    }
+
     pub fn plan(&self) -> &Plan {
         &self.ledger.plan
     }
 
-    pub fn version(&self) -> Result<Version> {
-        Ok(self.ledger.progress(self.tx)?.version)
+    pub fn version(&self) -> Version {
+        self.progress.version
     }
 
     /// The first windows that start in the range, and the rest of the range if there may be more.
@@ -73,10 +79,10 @@ impl Query<'_> {
                 }
             }
         }
-        let (gaps, progress) = (self.ledger.gaps(self.tx)?, self.ledger.progress(self.tx)?);
+        let gaps = self.ledger.gaps(self.tx)?;
         let show = |(sum, corrected): (WindowRow, bool)| {
             let window = self.show(&sum, sum.start + step, &gaps);
-            Window { corrected, incomplete: window.incomplete || !progress.keeps(sum.start), ..window }
+            Window { corrected, incomplete: window.incomplete || !self.progress.keeps(sum.start), ..window }
         };
         Ok(merged.into_iter().map(show).collect())
     }
@@ -111,7 +117,7 @@ impl Query<'_> {
     pub fn rows(&self, cursor: RowCursor, most: usize) -> Result<(Vec<Row>, Option<RowCursor>)> {
         let Some(keyed) = &self.ledger.tables.keyed else { return Ok((Vec::new(), None)) };
         ensure!(
-            cursor.key.is_empty() || self.ledger.progress(self.tx)?.keeps(cursor.starts.start),
+            cursor.key.is_empty() || self.progress.keeps(cursor.starts.start),
             "a window was pruned while its rows were being listed"
         );
         let (windows, rest) = self.window_page(cursor.starts.clone())?;
@@ -147,14 +153,14 @@ impl Query<'_> {
     }
 
     pub fn key_totals(&self, key: &str, starts: Range<Time>) -> Result<KeyTotals> {
-        let starts = self.kept(starts)?;
+        let starts = self.kept(starts);
         Ok(self.totals(key, &self.key_tallies(&[key.into()], starts.clone())?[0], &starts))
     }
 
     pub fn top(&self, starts: Range<Time>, most: usize) -> Result<Vec<KeyTotals>> {
         let Ledger { plan, tables, .. } = self.ledger;
         let Some(keyed) = &tables.keyed else { return Ok(Vec::new()) };
-        let starts = self.kept(starts)?;
+        let starts = self.kept(starts);
         // SQL picks the candidates, with some to spare for near ties. Their values and order are then made exact.
         let keys = keyed.rank(self.tx, starts.clone(), 2 * most)?;
         let mut top: Vec<_> = keys.iter().zip(self.key_tallies(&keys, starts.clone())?).collect();
@@ -171,9 +177,9 @@ impl Query<'_> {
     }
 
     /// So that totals say which times they really cover.
-    fn kept(&self, starts: Range<Time>) -> Result<Range<Time>> {
-        let first = self.ledger.progress(self.tx)?.pruned_before.unwrap_or(starts.start);
-        Ok(first.max(starts.start).min(starts.end)..starts.end)
+    fn kept(&self, starts: Range<Time>) -> Range<Time> {
+        let first = self.progress.pruned_before.unwrap_or(starts.start);
+        first.max(starts.start).min(starts.end)..starts.end
     }
 
     fn key_tallies(&self, keys: &[CompactString], starts: Range<Time>) -> Result<Vec<Tally>> {

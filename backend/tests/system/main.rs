@@ -67,11 +67,16 @@ fn count(weir: &Weir, rows: &str) -> u64 {
     weir.database().sql(&format!("SELECT count(*) FROM {rows}"))[0][0].parse().unwrap()
 }
 
-/// Stops the generator, lets the rest catch up, and returns what is in the topic: each placed order, once.
-fn settled_orders(weir: &Weir, broker: &Broker) -> Vec<Order> {
+/// Stops the generator, lets the rest catch up, and returns what is in the topic.
+fn drained_orders(weir: &Weir, broker: &Broker) -> Vec<Order> {
     weir.patch("/api/orders/generator", json!({ "running": false })).ok::<Value>();
     wait("every order to be processed", || weir.orders().waiting == 0);
-    let orders: Vec<_> = broker.read(TOPIC).iter().map(|message| Order::parse(&message.value)).collect();
+    broker.read(TOPIC).iter().map(|message| Order::parse(&message.value)).collect()
+}
+
+/// The same, which must be each placed order, once.
+fn settled_orders(weir: &Weir, broker: &Broker) -> Vec<Order> {
+    let orders = drained_orders(weir, broker);
     let mut ids: Vec<_> = orders.iter().map(|order| order.id).collect();
     ids.sort_unstable();
     assert!(

@@ -2,19 +2,16 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
 use weir_harness::{Broker, Database, Engine, Order, Weir, until, wait};
 use weir_shared::pipeline::PipelineState;
 
 use crate::crashes::{CONFIG, SECONDS};
 use crate::results::ORDERS;
-use crate::{TOPIC, count, on, weir};
+use crate::{TOPIC, count, drained_orders, on, weir};
 
 /// The table `order` lacks those that were placed after the backup.
 fn all_orders(weir: &Weir, broker: &Broker) -> Vec<Order> {
-    weir.patch("/api/orders/generator", json!({ "running": false })).ok::<Value>();
-    wait("every order to be processed", || weir.orders().waiting == 0);
-    let orders: Vec<_> = broker.read(TOPIC).iter().map(|message| Order::parse(&message.value)).collect();
+    let orders = drained_orders(weir, broker);
     assert_eq!(
         [weir.orders().placed, count(weir, "processed_order")],
         [orders.len() as u64; 2],

@@ -81,7 +81,7 @@ impl Server {
         let name = || pipeline.plan.name.clone();
         self.hub.push(Update::Pipeline(pipeline.status(Lag::Recent)?.into()));
         pipeline.query(|query| {
-            let (version, now) = (query.version()?, Time::now());
+            let (version, now) = (query.version(), Time::now());
             // A window that was written ahead of its time gets no new version when that time comes.
             if query.has_uncovered(*seen, at.replace(now).unwrap_or(now)..now)? {
                 *seen = Version::default();
@@ -118,7 +118,7 @@ impl Server {
 
     fn rank_pipeline(&self, pipeline: &Pipeline, seen: &mut Version) -> Result<()> {
         pipeline.query(|query| {
-            let version = query.version()?;
+            let version = query.version();
             if version != *seen
                 && let Some(newest) = query.recent_windows(Version(0), 1, Time::now())?.pop()
             {

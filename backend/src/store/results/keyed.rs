@@ -82,7 +82,8 @@ impl KeyedTable {
                 "CREATE TABLE IF NOT EXISTS {table} ({window} {{label}} NOT NULL, {}, {}, weir_version {{integer}} NOT NULL,
                      {}PRIMARY KEY ({window}, {key})) {{clustered}}",
                 listed(&key_columns, |column| format!("{column} {key_type} NOT NULL")),
-                tally.declarations, tally.scale_declarations
+                tally.declarations,
+                tally.scale_declarations
             ),
             primary: format!("{window}, {key}"),
             written: format!("{}, weir_version", tally.written),
@@ -95,7 +96,7 @@ impl KeyedTable {
             delete: format!("DELETE FROM {table} WHERE {window} = ? AND {}", key_columns.join(" = ? AND ") + " = ?"),
             delete_window: format!("DELETE FROM {table} WHERE {window} = ?"),
             first_label: format!("SELECT min({window}) FROM {table} WHERE {window} >= ?"),
-last_label: format!("SELECT max({window}) FROM {table}"),
+            last_label: format!("SELECT max({window}) FROM {table}"),
             selected,
             table,
             parts,
