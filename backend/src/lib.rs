@@ -6,7 +6,7 @@
 //! |---|---|
 //! | The program | [`cli`], [`app`] |
 //! | Interfaces | [`http`] |
-//! | Features | [`replay`], [`orders`], [`pipeline`] |
+//! | Features | [`gateway`], [`replay`], [`orders`], [`pipeline`] |
 //! | What features share | [`work`], [`source`], [`topics`], [`bounds`], [`selection`], [`refusal`] |
 //! | The outside | [`kafka`], [`store`], [`web`], [`sandbox`] |
 //! | Pure values | [`record`] |
@@ -14,6 +14,7 @@
 pub mod app;
 pub mod bounds;
 pub mod cli;
+pub mod gateway;
 pub mod http;
 pub mod kafka;
 pub mod orders;

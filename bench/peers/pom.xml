@@ -15,6 +15,11 @@
       <artifactId>kafka-streams</artifactId>
       <version>4.4.0</version>
     </dependency>
+    <dependency>
+      <groupId>com.fasterxml.jackson.core</groupId>
+      <artifactId>jackson-databind</artifactId>
+      <version>2.21.7</version>
+    </dependency>
   </dependencies>
   <build>
     <plugins>

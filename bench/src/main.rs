@@ -2,7 +2,9 @@
 //! `docs/benchmarks.md` has the method and the current figures.
 
 mod backlog;
+mod gateway;
 mod live;
+mod load;
 mod pace;
 mod replay;
 mod scenario;
@@ -51,6 +53,10 @@ enum Part {
     Replay,
     /// How closely a replay keeps its rate, and a group's lag
     Pace,
+    /// Producing over HTTP, beside an empty route and a bare producer
+    Produce,
+    /// Consuming over HTTP, beside a bare read, and the memory of many instances
+    Consume,
 }
 
 fn main() {
@@ -68,6 +74,8 @@ fn main() {
             Part::Scenario => scenario::measure(runs),
             Part::Replay => replay::measure(runs, scale),
             Part::Pace => pace::measure(),
+            Part::Produce => gateway::produce(runs, scale),
+            Part::Consume => gateway::consume(runs, scale),
         }
     }
 }

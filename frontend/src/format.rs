@@ -24,6 +24,11 @@ pub fn clock(second: i64) -> String {
     rfc3339(second)[11..if second % 60 == 0 { 16 } else { 19 }].into()
 }
 
+/// `09:41:00`.
+pub fn with_seconds(second: i64) -> String {
+    rfc3339(second)[11..19].into()
+}
+
 /// `2027-01-02 09:41`.
 pub fn moment(second: i64) -> String {
     format!("{} {}", date(second), clock(second))

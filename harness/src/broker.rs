@@ -48,8 +48,13 @@ pub struct Raw {
 
 impl Broker {
     pub fn start() -> Self {
+        Self::start_with("")
+    }
+
+    /// With more lines for its `server.properties`.
+    pub fn start_with(properties: &str) -> Self {
         let folder = TempDir::new().unwrap();
-        let sandbox = Sandbox::start(folder.path(), &|_| {}).unwrap();
+        let sandbox = Sandbox::start_with(folder.path(), properties, &|_| {}).unwrap();
         Self::of(vec![sandbox], folder)
     }
 

@@ -21,6 +21,13 @@ impl Sender {
         self.queue(record);
     }
 
+    /// To the partition that the client chooses.
+    pub fn anywhere(&self, key: Option<&[u8]>, value: &[u8]) {
+        let mut record = BaseRecord::to(&self.topic).payload(value);
+        record.key = key;
+        self.queue(record);
+    }
+
     /// Their offsets play no part.
     pub fn raw<'a>(&self, records: impl IntoIterator<Item = &'a Raw>) -> &Self {
         for Raw { partition, timestamp, key, value, headers, .. } in records {

@@ -2,6 +2,7 @@
 //!
 //! Decimals are strings here, so that their digits survive a JavaScript client.
 
+pub mod gateway;
 pub mod live;
 pub mod numbers;
 pub mod orders;

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::gateway::GatewayStatus;
 use crate::orders::OrdersStatus;
 use crate::pipeline::{KeyTotals, PipelineStatus, Reject, Window};
 use crate::replay::Replay;
@@ -16,6 +17,8 @@ use crate::{Health, Instance};
 /// A day of minutes, and a little more.
 pub const WINDOWS_KEPT: usize = 1500;
 pub const REPLAYS_KEPT: usize = 50;
+/// Of the gateway's consumer instances, and of its topics.
+pub const GATEWAY_ROWS_KEPT: usize = 200;
 /// The server sends something at least this often, so that a client can tell silence from a dead link.
 pub const HEARTBEAT: Duration = Duration::from_secs(2);
 
@@ -31,6 +34,7 @@ pub struct Board {
     pub orders: Option<OrdersStatus>,
     /// Newest first.
     pub replays: Vec<Replay>,
+    pub gateway: GatewayStatus,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -71,6 +75,7 @@ pub enum Update {
     },
     Orders(OrdersStatus),
     Replay(Box<Replay>),
+    Gateway(Box<GatewayStatus>),
 }
 
 impl Board {
@@ -106,6 +111,7 @@ impl Board {
             }
             Update::PipelineDeleted { pipeline } => self.pipelines.remove(&pipeline).is_some(),
             Update::Orders(orders) => set(&mut self.orders, Some(orders)),
+            Update::Gateway(gateway) => set(&mut self.gateway, *gateway),
             Update::Replay(replay) => {
                 let changed = upsert(&mut self.replays, *replay, |replay| std::cmp::Reverse(replay.number));
                 self.replays.truncate(REPLAYS_KEPT);

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use anyhow::Result;
 use clap::Parser;
-use setup::{BROKER, BROWSER, BUILD, DATABASES, PEERS};
+use setup::{BROKER, BROWSER, BUILD, DATABASES, PEERS, PYTHON};
 use xshell::{Cmd, Shell, cmd};
 
 const WASM: &str = "wasm32-unknown-unknown";
@@ -53,12 +53,13 @@ fn main() -> Result<()> {
             ))
         }
         Task::Test(Rest { arguments }) => {
-            setup::ensure(&sh, &[BUILD, BROKER, BROWSER, DATABASES, PEERS])?;
+            setup::ensure(&sh, &[BUILD, BROKER, BROWSER, DATABASES, PEERS, PYTHON])?;
             setup::linters(&sh)?;
             cmd!(sh, "cargo fmt --all --check").run()?;
             cmd!(sh, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
             cmd!(sh, "cargo clippy --locked --package weir-frontend --target {WASM} -- -D warnings").run()?;
             maven().run()?;
+            python(&sh)?;
             // Not one for each core: each test with a broker starts a JVM of its own, and mostly waits.
             Ok(cmd!(sh, "cargo test --locked --workspace -- --test-threads 3 {arguments...}").run()?)
         }
@@ -78,6 +79,21 @@ fn main() -> Result<()> {
             hand_over(cmd!(sh, "trunk serve --offline {arguments...}"))
         }
     }
+}
+
+/// Installs the third-party client that a test runs, and lints the script that drives it.
+fn python(sh: &Shell) -> Result<()> {
+    let (venv, script) = ("target/python", "backend/tests/system/gateway/python");
+    if !sh.path_exists(format!("{venv}/bin/pip")) {
+        cmd!(sh, "python3 -m venv --clear {venv}").run()?;
+    }
+    cmd!(
+        sh,
+        "{venv}/bin/pip install --quiet --disable-pip-version-check --requirement {script}/requirements.txt"
+    )
+    .run()?;
+    cmd!(sh, "{venv}/bin/ruff check --no-cache {script}").run()?;
+    Ok(cmd!(sh, "{venv}/bin/ruff format --no-cache --check {script}").run()?)
 }
 
 /// Replaces this process, so that Ctrl-C and the exit status are the command's own.

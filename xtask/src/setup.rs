@@ -67,6 +67,12 @@ pub const DATABASES: &[Need] = &[
     },
 ];
 
+pub const PYTHON: &[Need] = &[Need {
+    name: "Python 3 with venv",
+    is_met: |sh| succeeds(cmd!(sh, "python3 -c 'import ensurepip, venv'")),
+    packages: ["python3-venv", "python3", "python"],
+}];
+
 pub const BROWSER: &[Need] = &[Need {
     name: "Chromium and its driver",
     // Run, and not just looked for: on Ubuntu it is a wrapper that is there even when the browser is not.

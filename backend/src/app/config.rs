@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use weir_shared::pipeline::Definition;
 
+use crate::gateway;
 use crate::record::Millis;
 
 const HISTORY_MAX: Millis = Millis::DAY.times(7);
@@ -17,6 +18,10 @@ pub struct File {
     pub orders: Option<Orders>,
     #[serde(default, rename = "pipeline")]
     pub pipelines: Vec<Definition>,
+    #[serde(default)]
+    pub gateway: gateway::Config,
+    #[serde(default, rename = "producer")]
+    pub producers: Vec<gateway::produce::Entry>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]

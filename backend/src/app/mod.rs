@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use weir_shared::Recovered;
 use weir_shared::pipeline::Definition;
 
+use crate::gateway::Gateway;
 use crate::orders::{self, Orders};
 use crate::pipeline::Pipelines;
 use crate::record::Time;
@@ -24,6 +25,7 @@ pub struct App {
     /// `None` unless the order scenario is configured.
     pub orders: Option<Arc<Orders>>,
     pub replays: Replays,
+    pub gateway: Gateway,
     /// Its host and port.
     name: String,
     started_at: Time,
@@ -39,6 +41,7 @@ impl App {
         orders: Option<orders::Config>,
         definitions: Vec<Definition>,
         replays: replay::Policy,
+        gateway: Gateway,
     ) -> Result<Self> {
         let pipelines = Pipelines::new(
             context.clone(),
@@ -46,6 +49,7 @@ impl App {
         )?;
         Ok(Self {
             pipelines,
+            gateway,
             orders: orders.map(|config| Orders::new(context.clone(), config)).transpose()?.map(Arc::new),
             name: format!("{}:{port}", rustix::system::uname().nodename().to_string_lossy()),
             started_at: Time::now(),
@@ -79,6 +83,7 @@ impl App {
             spawn_scoped(scope, "fleet", move || {
                 self.context.fleet.stay(|| self.notes(), || jobs.iter().all(|job| job.is_finished()))
             });
+            spawn_scoped(scope, "gateway", || self.gateway.run());
             spawn_scoped(scope, "probe-database", || self.probe_database());
             self.probe_kafka();
         });

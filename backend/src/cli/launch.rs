@@ -14,6 +14,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::Options;
 use crate::app::{App, config};
+use crate::gateway::Gateway;
+use crate::gateway::produce::Rules;
 use crate::http::{self, Access, Server};
 use crate::kafka::{Kafka, Settings};
 use crate::orders::{self, DEFAULT_RATE};
@@ -35,6 +37,7 @@ pub fn launch(brokers: Option<String>, demo: Option<config::Orders>, options: Op
     for definition in &file.pipelines {
         Plan::new(definition).with_context(|| format!("pipeline {}", definition.name))?;
     }
+    let rules = Rules::new(file.producers)?;
     let settings = Settings::default().with(properties(&options.properties)?)?;
     ensure!(
         options.listen.ip().is_loopback() || options.token.is_some(),
@@ -52,6 +55,7 @@ pub fn launch(brokers: Option<String>, demo: Option<config::Orders>, options: Op
         database.map_or_else(|| data_dir().map(|data| Address::Sqlite(data.join("weir.db"))), Ok)?,
     )?;
 
+    allow_more_files();
     let progress = Progress::new();
     let (brokers, sandbox) = match brokers {
         Some(brokers) => (brokers, None),
@@ -65,8 +69,15 @@ pub fn launch(brokers: Option<String>, demo: Option<config::Orders>, options: Op
     let orders = scenario(demo, file.orders);
     let replays =
         replay::Policy { running_max: max_replays, targets: allow_target, orders: orders.is_some() };
-    let app =
-        Arc::new(App::new(context.clone(), listener.local_addr()?.port(), orders, file.pipelines, replays)?);
+    let gateway = Gateway::new(context.clone(), file.gateway, rules);
+    let app = Arc::new(App::new(
+        context.clone(),
+        listener.local_addr()?.port(),
+        orders,
+        file.pipelines,
+        replays,
+        gateway,
+    )?);
     let access = Access { token, read_only, origins: allow_origin, loopback_only: listen.ip().is_loopback() };
     let server = Arc::new(Server::new(app.clone(), access));
 
@@ -103,6 +114,12 @@ pub fn launch(brokers: Option<String>, demo: Option<config::Orders>, options: Op
     let stopped_at = Instant::now();
     while !(jobs.is_finished() && serving.is_finished()) && stopped_at.elapsed() < WIND_DOWN {
         std::thread::sleep(Duration::from_millis(10));
+    }
+    match app.gateway.unwritten_bytes() {
+        0 => {}
+        bytes => tracing::error!(
+            "Kafka has not acknowledged about {bytes} bytes of records that the gateway had taken; they may be lost"
+        ),
     }
     // A broker in the middle of a restart is left to its watchdog.
     if let Some(mut sandbox) =
@@ -148,6 +165,17 @@ fn data_dir(options: &Options, demo: bool, own_cluster: bool) -> Result<PathBuf>
         options.data_dir.clone().or_else(default).context("there is no home directory; give --data-dir")?;
     std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
     Ok(folder)
+}
+
+/// A subscribed consumer instance takes a dozen, and the usual soft limit is 1,024 or less.
+fn allow_more_files() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    // macOS refuses an unlimited one.
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit { current: current.map(|now| now.max(maximum.unwrap_or(10_240))), maximum },
+    );
 }
 
 fn stop_on_signal(stop: CancellationToken) -> Result<()> {

@@ -45,11 +45,11 @@ pub fn routes() -> Router<std::sync::Arc<Server>> {
     let to_dashboard = get(|| async { Redirect::temporary("/ui/") });
     let page = get(|headers: HeaderMap| async move { serve("index.html", &headers) });
     Router::new()
-        .route("/", to_dashboard.clone())
         .route("/ui", to_dashboard)
         .route("/ui/", page.clone())
         .route("/ui/new-pipeline", page.clone())
         .route("/ui/pipelines/{name}", page.clone())
+        .route("/ui/gateway", page.clone())
         .route("/ui/replays", page.clone())
         .route("/ui/replays/", page.clone())
         .route("/ui/replays/{id}", page)

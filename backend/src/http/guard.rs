@@ -7,13 +7,12 @@ use axum::extract::Request;
 use axum::http::header::{HOST, ORIGIN, UPGRADE, WWW_AUTHENTICATE};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode, Uri};
-use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum_extra::headers::authorization::{Basic, Bearer};
 use axum_extra::headers::{Authorization, HeaderMapExt};
 use subtle::ConstantTimeEq;
 
-use super::{Failure, State};
+use super::rest_proxy;
 
 pub struct Access {
     pub token: Option<String>,
@@ -40,31 +39,36 @@ impl FromStr for AllowedOrigin {
     }
 }
 
-pub async fn guard(server: State, request: Request, next: Next) -> Response {
-    let (access, headers) = (&server.access, request.headers());
-    let changes = !request.method().is_safe();
-    let forbidden = |detail: &str| Failure::new(StatusCode::FORBIDDEN, detail).into_response();
-
-    // Reads too: a site that points its own name at this address could otherwise read everything.
-    let host = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-    let Some(host) = host.filter(|host| access.knows_host(host.host())) else {
-        return forbidden("this server is not known by that host name; add it with --allow-origin");
-    };
-    // A browser lets any site send a form or open a WebSocket, but always says which site it is.
-    if (changes || headers.contains_key(UPGRADE)) && !access.accepts_origin(headers, &host) {
-        return forbidden("the request comes from another site; add it with --allow-origin if it is yours");
-    }
-    if !access.accepts_token(headers) {
-        let failure = Failure::new(StatusCode::UNAUTHORIZED, "the token is missing or wrong");
-        return ([(WWW_AUTHENTICATE, r#"Basic realm="Weir""#)], failure).into_response();
-    }
-    if changes && access.read_only && !super::api::PREVIEWS.contains(&request.uri().path()) {
-        return forbidden("this server runs with --read-only");
-    }
-    next.run(request).await
-}
-
 impl Access {
+    /// In plain text, which [`super::problem::explain`] then gives its form.
+    pub(super) fn refusal(&self, request: &Request) -> Option<Response> {
+        let (headers, path) = (request.headers(), request.uri().path());
+        let changes = !request.method().is_safe() || rest_proxy::changes(path);
+        let forbidden = |detail: &'static str| Some((StatusCode::FORBIDDEN, detail).into_response());
+
+        // Reads too: a site that points its own name at this address could otherwise read everything.
+        let host = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+        let Some(host) = host.filter(|host| self.knows_host(host.host())) else {
+            return forbidden("this server is not known by that host name; add it with --allow-origin");
+        };
+        // A browser lets any site send a form or open a WebSocket, but always says which site it is.
+        if (changes || headers.contains_key(UPGRADE)) && !self.accepts_origin(headers, &host) {
+            return forbidden(
+                "the request comes from another site; add it with --allow-origin if it is yours",
+            );
+        }
+        if !self.accepts_token(headers) {
+            let challenge = [(WWW_AUTHENTICATE, r#"Basic realm="Weir""#)];
+            return Some(
+                (StatusCode::UNAUTHORIZED, challenge, "the token is missing or wrong").into_response(),
+            );
+        }
+        if changes && self.read_only && path != "/" && !super::api::PREVIEWS.contains(&path) {
+            return forbidden("this server runs with --read-only");
+        }
+        None
+    }
+
     fn knows_host(&self, host: &str) -> bool {
         match host.trim_matches(['[', ']']).parse::<IpAddr>() {
             // Only a name can be rebound.
@@ -79,7 +83,10 @@ impl Access {
     }
 
     fn accepts_origin(&self, headers: &HeaderMap, host: &Authority) -> bool {
-        let Some(origin) = headers.get(ORIGIN) else { return true };
+        // For an image or a link, it says only that the site is another.
+        let Some(origin) = headers.get(ORIGIN) else {
+            return headers.get("sec-fetch-site").is_none_or(|site| site == "same-origin" || site == "none");
+        };
         let origin = origin.to_str().ok().and_then(|origin| origin.parse::<AllowedOrigin>().ok());
         origin.is_some_and(|origin| origin.0 == *host || self.origins.contains(&origin))
     }

@@ -9,6 +9,7 @@ use axum::http::{Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use weir_shared::Problem;
 
+use super::rest_proxy;
 use crate::refusal::Refusal;
 
 pub const MEDIA_TYPE: &str = "application/problem+json";
@@ -79,11 +80,12 @@ impl IntoResponse for Failure {
     }
 }
 
-/// Turns the framework's own refusals (no such route, wrong method, body too large) into problem documents too.
+/// Gives the guard's and the framework's own refusals (no such route, wrong method, body too large) the same form as
+/// the other errors on their path.
 pub async fn explain(method: Method, uri: Uri, response: Response) -> Response {
     let status = response.status();
     if !status.is_client_error()
-        || response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == MEDIA_TYPE)
+        || response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().ends_with(b"json"))
     {
         return response;
     }
@@ -94,5 +96,8 @@ pub async fn explain(method: Method, uri: Uri, response: Response) -> Response {
     };
     parts.headers.remove(CONTENT_TYPE);
     parts.headers.remove(CONTENT_LENGTH);
-    (parts.headers, Failure::new(status, detail)).into_response()
+    match rest_proxy::owns(uri.path()) {
+        true => (parts.headers, rest_proxy::refusal(status, &detail)).into_response(),
+        false => (parts.headers, Failure::new(status, detail)).into_response(),
+    }
 }

@@ -9,9 +9,11 @@ use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::{ClientContext, DefaultClientContext};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::KafkaError;
+use rdkafka::metadata::Metadata;
 use rdkafka::types::RDKafkaErrorCode;
 use serde::{Deserialize, Serialize};
 
+use super::ffi::admin::Resource;
 use super::settings::Role;
 use super::{CHECKPOINT_TOPIC, Error, Result, Settings, ffi};
 use crate::record::{Offset, Partition, Time};
@@ -50,7 +52,7 @@ pub struct TopicSpec<'a> {
     pub config: &'a [(&'a str, &'a str)],
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Edge {
     /// The oldest offset that retention has left.
     Start,
@@ -68,14 +70,14 @@ pub struct Kafka {
 
 /// Keeps the client's last connection error, which says more than a request's "timed out".
 #[derive(Default)]
-pub(super) struct Complaints(Mutex<Option<(String, Instant)>>);
+pub(super) struct Complaints(Mutex<Option<(Option<RDKafkaErrorCode>, String, Instant)>>);
 
 impl ClientContext for Complaints {
     fn error(&self, error: KafkaError, reason: &str) {
         if error.rdkafka_error_code() != Some(RDKafkaErrorCode::AllBrokersDown) {
             // What follows is a timing, which would make every repeat look like news.
             let reason = reason.split(" (after ").next().unwrap_or(reason);
-            *self.0.lock() = Some((reason.into(), Instant::now()));
+            *self.0.lock() = Some((error.rdkafka_error_code(), reason.into(), Instant::now()));
         }
     }
 }
@@ -96,7 +98,7 @@ impl Kafka {
 
     /// The name and partition count of every topic that this client may see.
     pub fn topics(&self) -> Result<BTreeMap<String, usize>> {
-        let metadata = self.probe.fetch_metadata(None, ANSWER_WITHIN)?;
+        let metadata = self.metadata(None)?;
         Ok(metadata.topics().iter().map(|topic| (topic.name().into(), topic.partitions().len())).collect())
     }
 
@@ -105,10 +107,16 @@ impl Kafka {
     }
 
     pub fn find_topic(&self, name: &str) -> Result<Option<TopicInfo>> {
+        // Nothing else has this client refresh what it knows. It would go on asking a dead broker, as a partition's
+        // leader, for minutes.
+        self.describe(name)?.map(|topic| self.metadata(Some(name)).map(|_| topic)).transpose()
+    }
+
+    pub(super) fn describe(&self, name: &str) -> Result<Option<TopicInfo>> {
         match self.ask_about(name)? {
             Ok(topic) => Ok(Some(topic)),
             Err(RDKafkaErrorCode::UnknownTopicOrPartition) => Ok(None),
-            Err(code) => Err(Error::Other(format!("topic {name}: {code}"))),
+            Err(code) => Err(Error::about(format_args!("topic {name}"), code)),
         }
     }
 
@@ -116,21 +124,30 @@ impl Kafka {
         if !is_topic_name(topic) {
             return Ok(Err(RDKafkaErrorCode::InvalidTopic));
         }
-        // Nothing else has this client refresh what it knows. It would go on asking a dead broker, as the controller or
-        // as a partition's leader, for minutes.
-        let answer =
-            self.probe.fetch_metadata(Some(topic), ANSWER_WITHIN).map_err(Error::from).and_then(|fresh| {
-                ffi::admin::describe_topic(self.probe.client(), fresh.orig_broker_id(), topic, ANSWER_WITHIN)
-            });
+        // One that is alive. The client would ask the last controller that it has heard of.
+        let broker = self.metadata(Some(CHECKPOINT_TOPIC))?.orig_broker_id();
+        self.answered(ffi::admin::describe_topic(self.probe.client(), broker, topic, ANSWER_WITHIN).ok())
+    }
+
+    /// Of one topic, or of all. The client keeps each name for good, and asks about a missing one every second, so a
+    /// name that comes from a user must be known to exist.
+    pub(super) fn metadata(&self, topic: Option<&str>) -> Result<Metadata> {
+        self.answered(self.probe.fetch_metadata(topic, ANSWER_WITHIN).ok())
+    }
+
+    /// Says why there is no answer, if there is none.
+    fn answered<T>(&self, answer: Option<T>) -> Result<T> {
         // Polling hands errors to `Complaints`. It is bounded because a log line also ends a poll with nothing.
         for _ in 0..16 {
             self.probe.poll(Duration::ZERO);
         }
-        answer.map_err(|_| {
-            let complaint = self.probe.context().0.lock().clone();
-            let recent = complaint.filter(|(_, at)| at.elapsed() < COMPLAINT_HOLDS_FOR);
-            let cause = recent.map_or_else(|| "the request timed out".into(), |(cause, _)| cause);
-            Error::Unreachable { brokers: self.settings.brokers.clone(), cause }
+        answer.ok_or_else(|| {
+            let (brokers, complaint) = (self.settings.brokers.clone(), self.probe.context().0.lock().clone());
+            match complaint.filter(|(.., at)| at.elapsed() < COMPLAINT_HOLDS_FOR) {
+                Some((Some(code @ RDKafkaErrorCode::Authentication), cause, _)) => Error::Failed(code, cause),
+                Some((_, cause, _)) => Error::Unreachable { brokers, cause },
+                None => Error::Unreachable { brokers, cause: "the request timed out".into() },
+            }
         })
     }
 
@@ -139,8 +156,13 @@ impl Kafka {
         look_up(&self.probe, &topic.name, (0..topic.partition_count).map(Partition), edge)
     }
 
+    /// `None` for a time after the last record.
+    pub fn offset(&self, topic: &str, partition: Partition, edge: Edge) -> Result<Option<Offset>> {
+        Ok(look_up(&self.probe, topic, [partition].into_iter(), edge)?.remove(&partition))
+    }
+
     pub fn topic_settings(&self, topic: &str) -> Result<TopicSettings> {
-        ffi::admin::topic_settings(self.probe.client(), topic, ANSWER_WITHIN)
+        ffi::admin::settings(self.probe.client(), Resource::Topic(topic), ANSWER_WITHIN)
     }
 
     /// It must have no members.
@@ -198,7 +220,7 @@ pub(super) fn look_up<C: ConsumerContext>(
     };
     let mut list = TopicPartitionList::new();
     for partition in partitions {
-        list.add_partition_offset(topic, partition.0, wanted)?;
+        list.add_partition(topic, partition.0).set_offset(wanted)?;
     }
     let answers = client.offsets_for_times(list, ANSWER_WITHIN)?;
     let mut offsets = Offsets::new();

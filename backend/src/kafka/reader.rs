@@ -23,29 +23,30 @@ impl Fetcher {
     /// `group` only names the client: librdkafka wants one even for partitions that are assigned by hand.
     pub fn open(mut config: ClientConfig, group: &str, topic: &str) -> Result<Self> {
         let consumer = config.set("group.id", group).create()?;
-        Ok(Self { topic: topic.into(), inner: BatchConsumer::new(consumer, topic)? })
+        Ok(Self { topic: topic.into(), inner: BatchConsumer(consumer).into() })
     }
 
     /// Starts to fetch these partitions, into one queue.
     pub fn fetch(&self, from: &[(Partition, Offset)]) -> Result<Queue> {
-        let queue = self.inner.queue(from.iter().map(|&(partition, _)| partition))?;
-        self.inner.consumer.incremental_assign(&partition_list(&self.topic, from.iter().copied())?)?;
+        let queue = self.inner.queue()?;
+        from.iter().try_for_each(|&(partition, _)| queue.carry(&self.topic, partition))?;
+        self.inner.0.incremental_assign(&partition_list(&self.topic, from.iter().copied())?)?;
         Ok(queue)
     }
 
     /// Stops fetching a partition for good.
     pub fn leave(&self, partition: Partition) -> Result<()> {
-        Ok(self.inner.consumer.pause(&partition_list(&self.topic, [(partition, Offset(0))])?)?)
+        Ok(self.inner.0.pause(&partition_list(&self.topic, [(partition, Offset(0))])?)?)
     }
 
     /// Where the oldest open transaction begins, or else the end.
     pub fn stable_ends(&self, partitions: impl Iterator<Item = Partition>) -> Result<Offsets> {
-        look_up(&self.inner.consumer, &self.topic, partitions, Edge::End)
+        look_up(&self.inner.0, &self.topic, partitions, Edge::End)
     }
 
     /// The main queue has only log lines and connection errors, which the client recovers from by itself.
     pub fn idle(&self) {
-        while self.inner.consumer.poll(Duration::ZERO).is_some() {}
+        while self.inner.0.poll(Duration::ZERO).is_some() {}
     }
 }
 
@@ -79,6 +80,9 @@ impl Reader {
 
     /// Roughly how many offsets lie beyond these, as of the last fetch.
     pub fn behind(&self, positions: impl Iterator<Item = (Partition, Offset)>) -> u64 {
-        positions.map(|(partition, next)| next.until(self.fetcher.inner.last_seen_end(partition))).sum()
+        let Fetcher { topic, inner } = &self.fetcher;
+        positions
+            .filter_map(|(partition, next)| Some(next.until(inner.last_seen_end(topic, partition)?)))
+            .sum()
     }
 }

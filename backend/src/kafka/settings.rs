@@ -3,7 +3,7 @@
 use anyhow::ensure;
 use rdkafka::ClientConfig;
 
-use super::Load;
+use super::{Load, Reset, Tuning};
 
 type Properties = &'static [(&'static str, &'static str)];
 
@@ -15,7 +15,12 @@ pub(super) enum Role {
     Reader,
     /// Holds a place in a consumer group, and fetches nothing.
     Member,
+    /// Writes in transactions.
     Writer,
+    /// Writes other people's records, and reports on each.
+    Producer,
+    /// Is someone else's consumer: it joins their group, fetches and commits.
+    Subscriber,
 }
 
 const COMMON: Properties = &[
@@ -47,7 +52,8 @@ const RESERVED: [&str; 6] = [
 ];
 
 impl Role {
-    const ALL: [Self; 4] = [Self::Probe, Self::Reader, Self::Member, Self::Writer];
+    const ALL: [Self; 6] =
+        [Self::Probe, Self::Reader, Self::Member, Self::Writer, Self::Producer, Self::Subscriber];
 
     fn defaults(self) -> Properties {
         match self {
@@ -69,6 +75,13 @@ impl Role {
                 // A killed writer's open transaction hides later records from readers this long, at most.
                 ("transaction.timeout.ms", "60000"),
             ],
+            // Its topics are known to have existed, so one that is missing has been deleted.
+            Self::Producer => {
+                &[("retry.backoff.ms", "10"), ("topic.metadata.propagation.max.ms", "1000"), REFRESH]
+            }
+            Self::Subscriber => {
+                &[("heartbeat.interval.ms", "1000"), ("fetch.queue.backoff.ms", "1"), REFRESH]
+            }
         }
     }
 
@@ -95,6 +108,20 @@ impl Role {
                 ("enable.idempotence", "true"),
                 ("acks", "all"),
                 ("delivery.report.only.error", "true"), // A failed delivery fails the commit.
+                ("allow.auto.create.topics", "false"),
+            ],
+            Self::Producer => {
+                &[("enable.idempotence", "true"), ("acks", "all"), ("allow.auto.create.topics", "false")]
+            }
+            Self::Subscriber => &[
+                ("isolation.level", "read_committed"),
+                ("enable.partition.eof", "true"),
+                // The client would commit what it has read ahead.
+                ("enable.auto.commit", "false"),
+                ("enable.auto.offset.store", "false"),
+                ("group.protocol", "classic"),
+                // Java's consumer offers the first by default.
+                ("partition.assignment.strategy", "range,roundrobin"),
                 ("allow.auto.create.topics", "false"),
             ],
         }
@@ -172,6 +199,42 @@ impl Settings {
         if zstd {
             config.remove("compression.codec").set("compression.type", "zstd");
         }
+        config
+    }
+
+    pub(super) fn producer(&self, tuning: &Tuning) -> ClientConfig {
+        let mut config = self.client(Role::Producer);
+        // The caller gathers the batches and bounds the buffer.
+        config.remove("queue.buffering.max.ms").set("linger.ms", "0");
+        config
+            .set("queue.buffering.max.messages", "0")
+            .set("queue.buffering.max.kbytes", i32::MAX.to_string());
+        config
+            .set("batch.size", tuning.batch_bytes.to_string())
+            .set("message.max.bytes", RECORD_BYTES_MAX.to_string());
+        config
+            .remove("delivery.timeout.ms")
+            .set("message.timeout.ms", tuning.deliver_within.as_millis().to_string());
+        if let Some(compression) = tuning.compression {
+            config.remove("compression.codec").set("compression.type", compression.name());
+        }
+        config
+    }
+
+    /// It reads ahead by `buffer_bytes` of records: a queue of half that, and one more fetch.
+    pub(super) fn subscriber(&self, reset: Reset, buffer_bytes: usize) -> ClientConfig {
+        let (half, mut config) = (buffer_bytes / 2, self.client(Role::Subscriber));
+        config.set("queued.max.messages.kbytes", (half / 1024).to_string());
+        // A record takes some 300 bytes of memory beside its own.
+        config.set("queued.min.messages", (half / 128).to_string());
+        // The second is the producer's, but the client refuses to start with fetches that are smaller.
+        config.set("fetch.max.bytes", half.to_string()).set("message.max.bytes", half.to_string());
+        let out_of_range = match reset {
+            Reset::Earliest | Reset::Back(_) => "earliest",
+            Reset::Latest => "latest",
+            Reset::Never => "error",
+        };
+        config.set("auto.offset.reset", out_of_range);
         config
     }
 

@@ -44,9 +44,9 @@ struct Refusals(OnceLock<String>);
 impl ClientContext for Refusals {}
 
 impl ProducerContext for Refusals {
-    type DeliveryOpaque = ();
+    type DeliveryOpaque = usize;
 
-    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
+    fn delivery(&self, result: &DeliveryResult<'_>, _: usize) {
         use RDKafkaErrorCode::{
             InvalidRecord, InvalidTimestamp, MessageBatchTooLarge, MessageSizeTooLarge, PolicyViolation,
         };
@@ -93,7 +93,7 @@ impl Writer {
         }
         let mut full_since = None;
         loop {
-            match self.producer.enqueue(&mut outgoing)? {
+            match self.producer.enqueue(&mut outgoing, 0)? {
                 Ok(()) => return Ok(()),
                 Err(RDKafkaErrorCode::QueueFull) => {
                     self.wait(*full_since.get_or_insert_with(Instant::now))?

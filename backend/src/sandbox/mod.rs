@@ -44,12 +44,18 @@ pub struct Sandbox {
     node: usize,
     ports: Vec<u16>,
     cluster_id: String,
+    more_properties: String,
     process: Option<Child>,
 }
 
 impl Sandbox {
     /// Starts a broker on the data in `folder`, and returns once it answers.
     pub fn start(folder: &Path, progress: &dyn Fn(&str)) -> Result<Self> {
+        Self::start_with(folder, "", progress)
+    }
+
+    /// With more lines for its `server.properties`, in which `{broker}` and `{controller}` stand for its addresses.
+    pub fn start_with(folder: &Path, properties: &str, progress: &dyn Fn(&str)) -> Result<Self> {
         let class_path = jars::fetch(progress)?.join("*");
         fs::create_dir_all(folder)?;
         // The same address as last time, if it is free, for the sake of other tools that were pointed at it.
@@ -61,6 +67,7 @@ impl Sandbox {
             node: 0,
             ports: vec![port],
             cluster_id: cluster_id(),
+            more_properties: properties.into(),
             process: None,
         };
         progress(&format!("Starting a private Apache Kafka {}", jars::KAFKA_VERSION));
@@ -90,6 +97,7 @@ impl Sandbox {
                 node,
                 ports: ports.into(),
                 cluster_id: cluster_id.clone(),
+                more_properties: String::new(),
                 process: None,
             };
             sandbox.restart().map(|()| sandbox)
@@ -123,6 +131,14 @@ impl Sandbox {
             drop(process.stdin.take());
             let _ = process.wait();
         }
+    }
+
+    /// One of Kafka's own tools, such as `consumer.ConsoleConsumer`, pointed at this broker.
+    pub fn tool(&self, class: &str) -> Command {
+        let mut java = Command::new("java");
+        java.args(["-XX:TieredStopAtLevel=1", "-cp"]).arg(&self.class_path);
+        java.args([&format!("org.apache.kafka.tools.{class}"), "--bootstrap-server", &self.brokers()]);
+        java
     }
 
     /// Starts the broker again at the same address.
@@ -161,7 +177,11 @@ impl Sandbox {
             replicas = replicas,
             most = replicas / 2 + 1,
         );
-        fs::write(self.folder.join("server.properties"), properties)?;
+        let more = self
+            .more_properties
+            .replace("{broker}", &broker)
+            .replace("{controller}", &controller(self.port()));
+        fs::write(self.folder.join("server.properties"), properties + &more)?;
         fs::write(self.folder.join("port"), self.port().to_string())?;
         if !self.folder.join("data/meta.properties").exists() {
             let cluster_id = format!("--cluster-id={}", self.cluster_id);

@@ -146,6 +146,11 @@ pub fn spawn_scoped<'scope, T: Send + 'scope>(
     thread::Builder::new().name(name.into()).spawn_scoped(scope, job).expect("the system can start a thread")
 }
 
+/// For a task that has this many bytes to work through: a large job first hands the thread's other tasks on.
+pub fn crunch<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
+    if bytes > 256 << 10 { tokio::task::block_in_place(work) } else { work() }
+}
+
 /// Says "now" at most once in each period, and at once the first time.
 pub struct Every {
     period: Duration,

@@ -5,6 +5,7 @@ mod crashes;
 mod dashboard;
 mod definitions;
 mod faults;
+mod gateway;
 mod guards;
 mod instances;
 mod lifecycle;

@@ -1,4 +1,4 @@
-//! A replay's records a second, over its life.
+//! Records a second, from samples of a running total.
 
 use std::fmt::Write as _;
 
@@ -29,7 +29,7 @@ fn stretches(history: &[Sample]) -> Vec<Stretch> {
 }
 
 #[component]
-pub fn RateChart(history: Memo<Vec<Sample>>) -> impl IntoView {
+pub fn RateChart(history: Memo<Vec<Sample>>, empty: &'static str) -> impl IntoView {
     let stretches = Memo::new(move |_| stretches(&history.read()));
     let axis = Memo::new(move |_| Axis::covering(stretches.read().iter().map(|stretch| stretch.rate), true));
     let steps = move |start: &str, end: &str| {
@@ -45,7 +45,7 @@ pub fn RateChart(history: Memo<Vec<Sample>>) -> impl IntoView {
         if path.is_empty() { path } else { path + end }
     };
     let tick = move |class: &'static str, left: f64, sample: Option<&Sample>| {
-        let text = sample.map(|sample| format::rfc3339(sample.at.as_second())[11..19].to_owned());
+        let text = sample.map(|sample| format::with_seconds(sample.at.as_second()));
         view! {
             <span class=class style:left=percent(left)>
                 {text}
@@ -67,7 +67,7 @@ pub fn RateChart(history: Memo<Vec<Sample>>) -> impl IntoView {
                 <path class="line" d=move || steps("M", "") />
             </svg>
             <Show when=move || stretches.read().is_empty()>
-                <p class="empty">"Nothing has been sent"</p>
+                <p class="empty">{empty}</p>
             </Show>
         </div>
     }

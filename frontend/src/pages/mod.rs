@@ -1,11 +1,13 @@
 //! The frame around every page, and the pages in it.
 
+mod gateway;
 mod new_pipeline;
 mod new_replay;
 mod overview;
 mod replay;
 mod replays;
 
+use gateway::GatewayPage;
 use leptos::prelude::*;
 use leptos_router::components::{A, Route, Router, Routes};
 use leptos_router::hooks::use_location;
@@ -76,7 +78,11 @@ fn Frame() -> impl IntoView {
                 <a
                     href="/ui/"
                     aria-current=move || {
-                        (!location.pathname.read().starts_with("/ui/replays")).then_some("page")
+                        let path = location.pathname.read();
+                        ["/ui/replays", "/ui/gateway"]
+                            .iter()
+                            .all(|other| !path.starts_with(other))
+                            .then_some("page")
                     }
                 >
                     "Pipelines"
@@ -94,6 +100,7 @@ fn Frame() -> impl IntoView {
                             })
                     }}
                 </A>
+                <A href="/ui/gateway">"Gateway"</A>
             </nav>
             <Show when=move || read_only.get()>
                 <span class="pill">"Read-only"</span>
@@ -121,6 +128,7 @@ fn Frame() -> impl IntoView {
                     <Route path=path!("replays") view=ReplayList />
                     <Route path=path!("replays/new") view=NewReplay />
                     <Route path=path!("replays/:id") view=ReplayPage />
+                    <Route path=path!("gateway") view=GatewayPage />
                 </Routes>
             </Show>
         </main>

@@ -104,7 +104,10 @@ fn Job(followed: Followed, first: Replay) -> impl IntoView {
                         <h2>{if is_audit { "Records read a second" } else { "Records a second" }}</h2>
                         <RateForm replay />
                     </header>
-                    <RateChart history=followed.part(|detail| detail.history.clone()) />
+                    <RateChart
+                        history=followed.part(|detail| detail.history.clone())
+                        empty="Nothing has been sent"
+                    />
                 </section>
                 <section class="card">
                     <header>

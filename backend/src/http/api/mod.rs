@@ -13,6 +13,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, patch, post};
 use axum::{Json, Router};
 use serde::Serialize;
+use weir_shared::gateway::GatewayStatus;
 use weir_shared::{Health, Instance, Problem, Topic, Topics};
 
 use super::{Failure, Server, State, blocking, problem};
@@ -23,6 +24,8 @@ pub const PREVIEWS: [&str; 2] = ["/api/pipeline-preview", "/api/replays/preview"
 pub fn routes() -> Router<Arc<Server>> {
     Router::new()
         .route("/api/health", get(health))
+        .route("/metrics", get(metrics))
+        .route("/api/gateway", get(gateway))
         .route("/api/instances", get(instances))
         .route("/api/recover", post(pipelines::recover))
         .route("/api/topics", get(topics))
@@ -53,6 +56,17 @@ pub fn routes() -> Router<Arc<Server>> {
         .route("/api/replays/{id}/resume", post(replays::resume))
         .route("/api/replays/{id}/cancel", post(replays::cancel))
         .route("/api/replays/{id}/retry", post(replays::retry))
+}
+
+async fn metrics(server: State) -> impl IntoResponse {
+    (
+        [(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
+        server.app.gateway.metrics(),
+    )
+}
+
+async fn gateway(server: State) -> Json<GatewayStatus> {
+    Json(server.app.gateway.status(usize::MAX))
 }
 
 async fn instances(server: State) -> Json<Vec<Instance>> {

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use weir_shared::live::{REPLAYS_KEPT, Update, WINDOWS_KEPT};
+use weir_shared::live::{GATEWAY_ROWS_KEPT, REPLAYS_KEPT, Update, WINDOWS_KEPT};
 
 use crate::http::Server;
 use crate::pipeline::{Lag, Pipeline};
@@ -20,6 +20,7 @@ const REFRESH_GAP: Duration = Duration::from_millis(15);
 /// Health and the controls change without a commit.
 const REFRESH_AT_LEAST_EVERY: Duration = Duration::from_millis(200);
 const RANK_GAP: Duration = Duration::from_millis(500);
+const GATEWAY_GAP: Duration = Duration::from_secs(1);
 const TOP_KEYS: usize = 10;
 const TOP_WINDOWS: i64 = 5;
 const REJECTS_SHOWN: usize = 20;
@@ -40,6 +41,7 @@ impl Server {
         let context = &self.app.context;
         thread::scope(|scope| {
             spawn_scoped(scope, "live-top", || self.rank());
+            spawn_scoped(scope, "live-gateway", || self.follow_gateway());
             let mut commits = Commits::default();
             while !context.stopping() {
                 if self.hub.viewers() == 0 {
@@ -51,6 +53,20 @@ impl Server {
                 context.store.await_commit(&mut commits, REFRESH_AT_LEAST_EVERY);
             }
         });
+    }
+
+    /// The gateway has nothing in the database, and so does not wait for it.
+    fn follow_gateway(&self) {
+        while !self.app.context.stopping() {
+            if self.hub.viewers() > 0 {
+                self.refresh_gateway();
+            }
+            self.app.context.sleep(GATEWAY_GAP);
+        }
+    }
+
+    pub(super) fn refresh_gateway(&self) {
+        self.hub.push(Update::Gateway(self.app.gateway.status(GATEWAY_ROWS_KEPT).into()));
     }
 
     pub(super) fn refresh(&self) {

@@ -32,6 +32,7 @@ pub async fn connect(server: State, upgrade: WebSocketUpgrade) -> Result<Respons
     let refreshing = server.clone();
     blocking(move || {
         refreshing.refresh();
+        refreshing.refresh_gateway();
         Ok(())
     })
     .await?;

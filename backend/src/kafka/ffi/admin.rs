@@ -48,7 +48,7 @@ impl Desk {
 
 /// # Safety
 /// `list` is null, or lives for `'a`.
-unsafe fn elements<'a>(
+pub(super) unsafe fn elements<'a>(
     list: *const rd::rd_kafka_topic_partition_list_t,
 ) -> &'a [rd::rd_kafka_topic_partition_t] {
     // SAFETY: promised by the caller. An empty list may have no array.
@@ -91,19 +91,27 @@ pub fn describe_topic<C: ClientContext>(
     }
 }
 
+pub enum Resource<'a> {
+    Topic(&'a str),
+    Broker(i32),
+}
+
 /// Empty if the broker will not tell.
-pub fn topic_settings<C: ClientContext>(
+pub fn settings<C: ClientContext>(
     client: &Client<C>,
-    topic: &str,
+    of: Resource<'_>,
     timeout: Duration,
 ) -> Result<TopicSettings> {
-    let (desk, name, mut settings) = (Desk::new(client, timeout)?, c_string(topic)?, TopicSettings::new());
+    let (kind, name) = match of {
+        Resource::Topic(topic) => (rd::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC, c_string(topic)?),
+        Resource::Broker(id) => {
+            (rd::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_BROKER, c_string(&id.to_string())?)
+        }
+    };
+    let (desk, mut settings) = (Desk::new(client, timeout)?, TopicSettings::new());
     // SAFETY: the request is copied when it is made. The entries belong to `event` and are not used after it.
     unsafe {
-        let request = rd::rd_kafka_ConfigResource_new(
-            rd::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC,
-            name.as_ptr(),
-        );
+        let request = rd::rd_kafka_ConfigResource_new(kind, name.as_ptr());
         let request = Owned::new(request, rd::rd_kafka_ConfigResource_destroy)?;
         rd::rd_kafka_DescribeConfigs(
             desk.client,

@@ -1,63 +1,61 @@
 //! Reading in batches, and headers as the bytes that they are.
 
+use std::any::Any;
 use std::collections::VecDeque;
-use std::ffi::{CStr, CString};
+use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::ptr;
 use std::rc::Rc;
 use std::time::Duration;
 
 use rdkafka::bindings as rd;
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, DefaultConsumerContext};
 use rdkafka::types::RDKafkaRespErr;
 
-use super::{Owned, bytes, c_string, millis};
+use super::{Bell, Owned, bytes, c_string, millis};
 use crate::kafka::{Error, Result};
 use crate::record::{Header, Offset, Partition, Record, Time};
 
-/// A consumer of one topic, whose records go to queues of their own, apart from its errors and log lines.
-pub struct BatchConsumer {
-    topic: CString,
-    pub consumer: BaseConsumer,
-}
+/// A consumer whose records go to queues of their own, apart from its errors, log lines and rebalances.
+pub struct BatchConsumer<C: ConsumerContext = DefaultConsumerContext>(pub BaseConsumer<C>);
 
-impl BatchConsumer {
-    pub fn new(consumer: BaseConsumer, topic: &str) -> Result<Rc<Self>> {
-        Ok(Rc::new(Self { topic: c_string(topic)?, consumer }))
+impl<C: ConsumerContext + 'static> BatchConsumer<C> {
+    pub fn queue(self: &Rc<Self>) -> Result<Queue> {
+        let client = self.0.client().native_ptr();
+        // SAFETY: the handle is ours to free, and the queue keeps `client` alive.
+        let handle = unsafe { Owned::new(rd::rd_kafka_queue_new(client), rd::rd_kafka_queue_destroy)? };
+        Ok(Queue { held: VecDeque::new(), bell: Bell::silent(handle), client, _consumer: self.clone() })
     }
 
-    /// Must come before the partitions are assigned, or their first records would miss the queue.
-    pub fn queue(self: &Rc<Self>, partitions: impl IntoIterator<Item = Partition>) -> Result<Queue> {
-        let client = self.consumer.client().native_ptr();
-        // SAFETY: the queue keeps `client` alive, and each call gives a new handle that is ours to free.
+    /// Of the queue that `poll` serves.
+    pub fn bell(&self) -> Result<Bell> {
+        // SAFETY: the call gives a new handle that is ours to free.
         let handle = unsafe {
-            let handle = Owned::new(rd::rd_kafka_queue_new(client), rd::rd_kafka_queue_destroy)?;
-            for partition in partitions {
-                let own = rd::rd_kafka_queue_get_partition(client, self.topic.as_ptr(), partition.0);
-                rd::rd_kafka_queue_forward(Owned::new(own, rd::rd_kafka_queue_destroy)?.ptr(), handle.ptr());
-            }
-            handle
+            Owned::new(
+                rd::rd_kafka_queue_get_consumer(self.0.client().native_ptr()),
+                rd::rd_kafka_queue_destroy,
+            )?
         };
-        Ok(Queue { held: VecDeque::new(), handle, _consumer: self.clone() })
+        Ok(Bell::silent(handle))
     }
 
     /// The end of a partition as of its last fetch. This asks no broker.
-    pub fn last_seen_end(&self, partition: Partition) -> Offset {
-        let (client, mut low, mut high) = (self.consumer.client().native_ptr(), 0, 0);
+    pub fn last_seen_end(&self, topic: &str, partition: Partition) -> Option<Offset> {
+        let (client, topic, mut low, mut high) = (self.0.client().native_ptr(), c_string(topic).ok()?, 0, -1);
         // SAFETY: every pointer is valid for the call.
         unsafe {
-            rd::rd_kafka_get_watermark_offsets(client, self.topic.as_ptr(), partition.0, &mut low, &mut high)
+            rd::rd_kafka_get_watermark_offsets(client, topic.as_ptr(), partition.0, &mut low, &mut high)
         };
-        Offset(high)
+        (high >= 0).then_some(Offset(high))
     }
 }
 
-impl Drop for BatchConsumer {
+impl<C: ConsumerContext> Drop for BatchConsumer<C> {
     /// rdkafka's own closing polls in steps of 100 ms, which every scan would then take.
     fn drop(&mut self) {
-        if self.consumer.close_queue().is_ok() {
-            while !self.consumer.closed() {
-                self.consumer.poll(Duration::from_millis(1));
+        if self.0.close_queue().is_ok() {
+            while !self.0.closed() {
+                self.0.poll(Duration::from_millis(1));
             }
         }
     }
@@ -67,11 +65,42 @@ impl Drop for BatchConsumer {
 pub struct Queue {
     held: VecDeque<*mut rd::rd_kafka_message_t>,
     // Fields drop in this order, and the consumer cannot close while a queue of its own is held.
-    handle: Owned<rd::rd_kafka_queue_t>,
-    _consumer: Rc<BatchConsumer>,
+    pub(in crate::kafka) bell: Bell,
+    client: *mut rd::rd_kafka_t,
+    _consumer: Rc<dyn Any>,
 }
 
 impl Queue {
+    /// Must come before the partition is assigned, or its first records would miss the queue.
+    pub fn carry(&self, topic: &str, partition: Partition) -> Result<()> {
+        let topic = c_string(topic)?;
+        // SAFETY: the client is alive, and the call gives a new handle that is ours to free.
+        unsafe {
+            let own = rd::rd_kafka_queue_get_partition(self.client, topic.as_ptr(), partition.0);
+            rd::rd_kafka_queue_forward(
+                Owned::new(own, rd::rd_kafka_queue_destroy)?.ptr(),
+                self.bell.queue.ptr(),
+            );
+        }
+        Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.held.is_empty() && self.bell.is_empty()
+    }
+
+    /// With its topic's name, which is empty for an error that concerns none.
+    #[inline]
+    pub fn first(&self) -> Option<(&str, Result<Event<'_>>)> {
+        let &message = self.held.front()?;
+        // SAFETY: a message is freed only through `&mut self`, and keeps its topic alive.
+        unsafe {
+            let topic = (*message).rkt;
+            let name = (!topic.is_null()).then(|| CStr::from_ptr(rd::rd_kafka_topic_name(topic)));
+            Some((name.and_then(|name| name.to_str().ok()).unwrap_or_default(), event(message)))
+        }
+    }
+
     /// If no event is held: waits up to `wait` for one, and takes along whatever else is there, up to `most` in all.
     pub fn fill(&mut self, most: usize, wait: Duration) {
         if !self.held.is_empty() {
@@ -87,7 +116,7 @@ impl Queue {
             // SAFETY: there is room for `up_to` pointers, and the call says how many it wrote.
             unsafe {
                 let room = messages.as_mut_ptr().add(held);
-                let added = rd::rd_kafka_consume_batch_queue(self.handle.ptr(), wait, room, up_to - held);
+                let added = rd::rd_kafka_consume_batch_queue(self.bell.queue.ptr(), wait, room, up_to - held);
                 messages.set_len(held + usize::try_from(added).unwrap_or(0));
             }
         }
@@ -146,16 +175,19 @@ unsafe fn event<'a>(raw: *mut rd::rd_kafka_message_t) -> Result<Event<'a>> {
         }
         RDKafkaRespErr::RD_KAFKA_RESP_ERR__PARTITION_EOF => Ok(Event::End(partition, offset)),
         // An error's payload is its description.
-        _ => Err(read_error(partition, value.unwrap_or_default())),
+        code => Err(read_error(code, partition, value.unwrap_or_default())),
     }
 }
 
 #[cold]
-fn read_error(partition: Partition, cause: &[u8]) -> Error {
-    let cause = String::from_utf8_lossy(cause);
+fn read_error(code: RDKafkaRespErr, partition: Partition, cause: &[u8]) -> Error {
+    let text = format!("reading partition {partition}: {}", String::from_utf8_lossy(cause));
     // A log that was cut short and one that has expired share an error code.
-    let kind = if cause.contains("log truncation detected") { Error::Gone } else { Error::Other };
-    kind(format!("reading partition {partition}: {cause}"))
+    if text.contains("log truncation detected") {
+        Error::Gone(text)
+    } else {
+        Error::Failed(code.into(), text)
+    }
 }
 
 /// A record with its headers, which are decoded only for those who ask.

@@ -1,12 +1,16 @@
 //! Safe wrappers for the librdkafka calls that rdkafka lacks, or has only for text.
 
 pub(super) mod admin;
+mod bell;
+pub(super) mod commit;
 pub(super) mod consume;
 pub(super) mod produce;
 
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::NonNull;
 use std::time::Duration;
+
+pub(super) use bell::Bell;
 
 use super::{Error, Result};
 
@@ -25,6 +29,9 @@ impl<T> Owned<T> {
         self.0.as_ptr()
     }
 }
+
+// SAFETY: librdkafka ties none of its objects to a thread.
+unsafe impl<T> Send for Owned<T> {}
 
 impl<T> Drop for Owned<T> {
     fn drop(&mut self) {

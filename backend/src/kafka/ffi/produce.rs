@@ -3,13 +3,14 @@
 use std::ffi::{CString, c_void};
 use std::marker::PhantomData;
 use std::ptr;
+use std::sync::Arc;
 
 use rdkafka::bindings::{self as rd, rd_kafka_vtype_t as Kind, rd_kafka_vu_s__bindgen_ty_1 as Argument};
 use rdkafka::producer::{BaseProducer, Producer, ProducerContext};
 use rdkafka::types::RDKafkaErrorCode;
 
 use super::consume::Headers;
-use super::{Owned, c_string};
+use super::{Bell, Owned, c_string};
 use crate::kafka::{Outgoing, Result};
 use crate::record::{Header, Partition};
 
@@ -78,21 +79,33 @@ pub fn murmur2(key: &[u8], partition_count: i32) -> Partition {
 
 pub struct TopicProducer<C: ProducerContext> {
     // Fields drop in this order, and the topics must go before their client.
-    topics: Vec<(String, Owned<rd::rd_kafka_topic_t>)>,
-    producer: BaseProducer<C>,
+    topics: foldhash::HashMap<String, Owned<rd::rd_kafka_topic_t>>,
+    producer: Arc<BaseProducer<C>>,
 }
 
-impl<C: ProducerContext<DeliveryOpaque = ()>> TopicProducer<C> {
+impl<C: ProducerContext<DeliveryOpaque = usize>> TopicProducer<C> {
     pub fn new(producer: BaseProducer<C>) -> Self {
-        Self { topics: Vec::new(), producer }
+        Self { topics: Default::default(), producer: producer.into() }
     }
 
-    pub fn client(&self) -> &BaseProducer<C> {
+    pub fn client(&self) -> &Arc<BaseProducer<C>> {
         &self.producer
     }
 
+    /// Of the queue that `poll` serves.
+    pub fn bell(&self) -> Result<Bell> {
+        // SAFETY: the call gives a new handle that is ours to free.
+        let handle = unsafe {
+            Owned::new(
+                rd::rd_kafka_queue_get_main(self.producer.client().native_ptr()),
+                rd::rd_kafka_queue_destroy,
+            )?
+        };
+        Ok(Bell::silent(handle))
+    }
+
     fn topic(&mut self, name: &str) -> Result<*mut rd::rd_kafka_topic_t> {
-        if let Some((_, topic)) = self.topics.iter().find(|(known, _)| known == name) {
+        if let Some(topic) = self.topics.get(name) {
             return Ok(topic.ptr());
         }
         let (client, c_name) = (self.producer.client().native_ptr(), c_string(name)?);
@@ -104,14 +117,16 @@ impl<C: ProducerContext<DeliveryOpaque = ()>> TopicProducer<C> {
             )?
         };
         let handle = topic.ptr();
-        self.topics.push((name.into(), topic));
+        self.topics.insert(name.into(), topic);
         Ok(handle)
     }
 
     /// Queues a copy of the record, and takes its headers. If the client refuses it, the record is left whole.
+    /// `opaque` comes back with its delivery report.
     pub fn enqueue(
         &mut self,
         record: &mut Outgoing<'_>,
+        opaque: usize,
     ) -> Result<std::result::Result<(), RDKafkaErrorCode>> {
         let memory = |bytes| {
             let (ptr, size) = pointer_and_length(bytes);
@@ -129,6 +144,7 @@ impl<C: ProducerContext<DeliveryOpaque = ()>> TopicProducer<C> {
                 Argument { i64_: record.timestamp.map_or(0, |time| if time.0 == 0 { 1 } else { time.0 }) },
             ),
             (Kind::RD_KAFKA_VTYPE_HEADERS, Argument { headers: record.headers.ptr() }),
+            (Kind::RD_KAFKA_VTYPE_OPAQUE, Argument { ptr: ptr::without_provenance_mut(opaque) }),
         ]
         .map(|(vtype, u)| rd::rd_kafka_vu_t { vtype, u });
         // SAFETY: each argument is of its kind, and the key and value are copied. The client owns the headers if it

@@ -10,10 +10,10 @@ use weir_shared::replay::{
 };
 
 use super::{Draft, LOOKER, repeat_of_new};
-use crate::kafka::{Edge, Group, Kafka, Message, Mix, Scan};
+use crate::kafka::{Edge, Group, Kafka, Limits, Message, Mix, Scan};
 use crate::record::Time;
 use crate::replay::plan::Outlet;
-use crate::replay::target::{Copier, Limits, failure};
+use crate::replay::target::{Copier, failure};
 use crate::selection::Choice;
 use crate::work::Context;
 

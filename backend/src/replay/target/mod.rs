@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 pub use http::{AllowedTarget, Endpoint, credential_header, same_endpoint};
-pub use topic::{Copier, DeadLetters, Limits, Router};
+pub use topic::{Copier, DeadLetters, Router};
 use weir_shared::replay::{Failure, FailureKind, Replay, Target};
 
 use super::Policy;

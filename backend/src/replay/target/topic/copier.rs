@@ -3,8 +3,8 @@
 use anyhow::Result;
 use weir_shared::replay::{Target, Timestamps};
 
-use super::{Limits, Router};
-use crate::kafka::{HeaderList, Kafka, Load, Message, Outgoing};
+use super::Router;
+use crate::kafka::{HeaderList, Kafka, Limits, Load, Message, Outgoing};
 use crate::record::{Header, Time};
 use crate::replay::plan::Plan;
 

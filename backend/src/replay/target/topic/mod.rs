@@ -3,7 +3,6 @@
 
 mod copier;
 mod dead_letters;
-mod limits;
 mod router;
 
 use std::time::Duration;
@@ -11,7 +10,6 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, ensure};
 pub use copier::Copier;
 pub use dead_letters::DeadLetters;
-pub use limits::Limits;
 pub use router::Router;
 use weir_shared::replay::Replay;
 

@@ -1,8 +1,9 @@
 //! What a topic's settings do to the records that are written to it.
 //!
-//! A broker refuses a whole batch, and with it the transaction. So a record that it would refuse is found out here.
+//! A broker refuses a whole batch, and with it a transaction or other clients' records. So a record that it would
+//! refuse is found out here.
 
-use crate::kafka::{self, Kafka, Outgoing, TopicSettings};
+use super::{Kafka, Outgoing, TopicSettings};
 use crate::record::{Millis, Time};
 
 /// Of Kafka's record batch, before its first record.
@@ -23,7 +24,7 @@ pub struct Limits {
 }
 
 impl Limits {
-    pub fn of(kafka: &Kafka, topic: &str) -> kafka::Result<Self> {
+    pub fn of(kafka: &Kafka, topic: &str) -> super::Result<Self> {
         Ok(Self::new(topic, &kafka.topic_settings(topic)?))
     }
 
@@ -52,6 +53,23 @@ impl Limits {
     /// Returns whether the record fits only if it is compressed, or else why the topic will not take it.
     #[inline]
     pub fn admit(&self, record: &Outgoing<'_>, now: Time) -> Result<bool, String> {
+        self.check_key_and_time(record, now)?;
+        match self.check_size(record) {
+            Err(_) if self.keeps_compression && Some(compressed_bytes(record)) <= self.batch_bytes_max => {
+                Ok(true)
+            }
+            fits => fits.map(|()| false),
+        }
+    }
+
+    /// The same for a producer that may not compress.
+    #[inline]
+    pub fn admit_as_it_is(&self, record: &Outgoing<'_>, now: Time) -> Result<(), String> {
+        self.check_key_and_time(record, now).and_then(|()| self.check_size(record))
+    }
+
+    #[inline]
+    fn check_key_and_time(&self, record: &Outgoing<'_>, now: Time) -> Result<(), String> {
         let topic = &self.topic;
         if self.is_compacted && record.key.is_none() {
             return Err(format!("it has no key, and {topic} is compacted"));
@@ -64,14 +82,16 @@ impl Limits {
                 ));
             }
         }
+        Ok(())
+    }
+
+    #[inline]
+    fn check_size(&self, record: &Outgoing<'_>) -> Result<(), String> {
         match self.batch_bytes_max.map(|most| (most, batch_bytes(record))) {
             Some((most, bytes)) if bytes > most => {
-                match self.keeps_compression && compressed_bytes(record) <= most {
-                    true => Ok(true),
-                    false => Err(format!("it takes {bytes} bytes, and {topic} has max.message.bytes={most}")),
-                }
+                Err(format!("it takes {bytes} bytes, and {} has max.message.bytes={most}", self.topic))
             }
-            _ => Ok(false),
+            _ => Ok(()),
         }
     }
 
