@@ -5,12 +5,13 @@
 //!
 //! This is a task and not a thread: no call in it blocks, and two more thread switches would show in every request.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use slab::Slab;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::TaskTracker;
 
 use super::controls::Sending;
@@ -20,6 +21,9 @@ use crate::gateway::meter::Meter;
 use crate::gateway::{Error, Result};
 use crate::kafka::{Kafka, Producer, Refresher, Report, Ticket};
 use crate::record::{Offset, Partition};
+
+/// With this much, more waiting would only leave the broker idle. The client goes on batching while it is busy.
+const WORTH_SENDING_BYTES: usize = 16 << 10;
 
 pub struct Lane {
     pub client: Refresher,
@@ -51,7 +55,14 @@ impl Lane {
             move || reported.notify_one()
         })?;
         let client = producer.refresher();
-        let pump = Pump { producer, meter, sending, parcels: Slab::new(), held: Vec::new(), held_bytes: 0 };
+        let pump = Pump {
+            producer,
+            meter,
+            linger: sending.linger,
+            parcels: Slab::new(),
+            held: Vec::new(),
+            held_bytes: 0,
+        };
         tasks.spawn(pump.run(incoming, reported));
         let buffer_bytes = sending.buffer_bytes;
         Ok(Self { client, buffer_bytes, room: Semaphore::new(buffer_bytes).into(), parcels })
@@ -96,7 +107,7 @@ impl Lane {
 struct Pump {
     producer: Producer,
     meter: Arc<Meter>,
-    sending: Sending,
+    linger: Duration,
     /// Held or in flight.
     parcels: Slab<Parcel>,
     /// Oldest first.
@@ -107,31 +118,31 @@ struct Pump {
 impl Pump {
     async fn run(mut self, mut incoming: mpsc::UnboundedReceiver<Option<Parcel>>, reported: Arc<Notify>) {
         let (mut arrivals, mut is_open) = (Vec::new(), true);
+        // It is left to run out, since setting a timer costs more than a request does.
+        let (mut alarm, mut is_set) = (pin!(sleep(Duration::ZERO)), false);
         // What the client said before the bell was hung has rung nothing.
         reported.notify_one();
         while is_open || !self.parcels.is_empty() {
-            let due = self.due();
             tokio::select! {
                 count = incoming.recv_many(&mut arrivals, usize::MAX), if is_open => is_open = count > 0,
-                () = reported.notified() => self.producer.collect().into_iter().for_each(|(ticket, report)| self.settle(ticket, report)),
-                () = async { sleep_until(due.expect("the branch is off without it")).await }, if due.is_some() => {}
+                () = reported.notified() => {
+                    self.producer.collect().into_iter().for_each(|(ticket, report)| self.settle(ticket, report));
+                }
+                () = &mut alarm, if is_set => is_set = false,
             }
             for arrival in arrivals.drain(..) {
                 arrival.map_or_else(|| incoming.close(), |parcel| self.hold(parcel));
             }
-            let nothing_is_in_flight = self.held.len() == self.parcels.len();
-            if nothing_is_in_flight
-                || self.held_bytes >= self.sending.tuning.batch_bytes
-                || self.due().is_some_and(|due| due <= Instant::now())
-            {
+            let Some(&oldest) = self.held.first() else { continue };
+            let (due, nothing_is_in_flight) =
+                (self.parcels[oldest].taken_at + self.linger, self.held.len() == self.parcels.len());
+            if nothing_is_in_flight || self.held_bytes >= WORTH_SENDING_BYTES || due <= Instant::now() {
                 self.release();
+            } else if !std::mem::replace(&mut is_set, true) {
+                alarm.as_mut().reset(due);
             }
         }
         tokio::task::spawn_blocking(move || drop(self));
-    }
-
-    fn due(&self) -> Option<Instant> {
-        self.held.first().map(|&oldest| self.parcels[oldest].taken_at + self.sending.linger)
     }
 
     fn hold(&mut self, parcel: Parcel) {
@@ -141,18 +152,19 @@ impl Pump {
     }
 
     fn release(&mut self) {
-        let mut records = Vec::new();
+        let mut order = Vec::with_capacity(self.held.iter().map(|&key| self.parcels[key].drafts.len()).sum());
         for key in self.held.drain(..) {
-            let drafts = std::mem::take(&mut self.parcels[key].drafts).into_iter().enumerate();
-            records.extend(drafts.map(|(index, draft)| (Ticket(key * RECORDS_MAX + index), draft)));
+            let drafts = self.parcels[key].drafts.iter().enumerate();
+            order.extend(drafts.map(|(index, draft)| (draft.partition, Ticket(key * RECORDS_MAX + index))));
         }
         self.held_bytes = 0;
         // The client starts to send while it is still being given records, a request for each partition that has any.
         // The sort is stable, so each partition keeps its order.
-        records.sort_by_key(|(_, draft)| draft.partition);
-        for (ticket, mut draft) in records {
-            let topic = &self.parcels[ticket.0 / RECORDS_MAX].destination.topic;
-            if let Err(error) = self.producer.send(draft.outgoing(topic), ticket) {
+        order.sort_by_key(|(partition, _)| *partition);
+        for (_, ticket) in order {
+            let Parcel { drafts, destination, .. } = &mut self.parcels[ticket.0 / RECORDS_MAX];
+            let mut draft = std::mem::take(&mut drafts[ticket.0 % RECORDS_MAX]);
+            if let Err(error) = self.producer.send(draft.outgoing(&destination.topic), ticket) {
                 self.settle(ticket, Err(error));
             }
         }

@@ -6,6 +6,7 @@ mod intercept;
 mod lane;
 mod partition;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -13,7 +14,6 @@ use controls::Controls;
 pub use controls::{Entry, Rules};
 use destination::Destinations;
 use futures_util::future::join_all;
-use indexmap::IndexMap;
 use tokio::sync::oneshot;
 
 use super::meter::Meter;
@@ -50,9 +50,6 @@ pub struct Producers {
     meter: Arc<Meter>,
 }
 
-/// Each with its place in the request.
-type Numbered<T> = Vec<(usize, T)>;
-
 impl Producers {
     pub(super) fn new(desk: Desk, rules: Rules, meter: Arc<Meter>) -> Self {
         Self { rules, destinations: Destinations::new(desk, meter.clone()), meter }
@@ -67,24 +64,26 @@ impl Producers {
     pub async fn write<'a>(&'a self, topic: &'a str, drafts: Vec<Draft>) -> Vec<Result<Placed<'a>>> {
         assert!(drafts.len() <= RECORDS_MAX);
         let (now, controls) = (Time::now(), self.rules.of(topic));
-        let (mut outcomes, mut by_topic) =
-            (Vec::with_capacity(drafts.len()), IndexMap::<_, Numbered<_>>::new());
+        let waits = !controls.is_async;
         if controls.steps.is_empty() {
-            by_topic.insert(topic, drafts.into_iter().enumerate().collect());
-        } else {
-            crunch(drafts.iter().map(Draft::weight).sum(), || {
-                for (index, mut draft) in drafts.into_iter().enumerate() {
-                    match intercept::apply(&self.rules, topic, &mut draft, now) {
-                        Ok(topic) => by_topic.entry(topic).or_default().push((index, draft)),
-                        Err(cause) => outcomes
-                            .push((index, Err(self.refuse(topic, 1, kafka::Error::Refused(cause).into())))),
-                    }
-                }
-            });
+            return self.send(topic, drafts, waits, now).await;
         }
-        let sendings =
-            by_topic.into_iter().map(|(topic, drafts)| self.send(topic, drafts, !controls.is_async, now));
-        outcomes.extend(join_all(sendings).await.into_iter().flatten());
+        // With their places in the request.
+        let (mut outcomes, mut by_topic) = (Vec::new(), BTreeMap::<_, (Vec<_>, Vec<_>)>::new());
+        crunch(drafts.iter().map(Draft::weight).sum(), || {
+            for (index, mut draft) in drafts.into_iter().enumerate() {
+                match intercept::apply(&self.rules, topic, &mut draft, now) {
+                    Ok(topic) => by_topic.entry(topic).or_default().extend([(index, draft)]),
+                    Err(cause) => outcomes
+                        .push((index, Err(self.refuse(topic, 1, kafka::Error::Refused(cause).into())))),
+                }
+            }
+        });
+        let (places, sendings): (Vec<_>, Vec<_>) = by_topic
+            .into_iter()
+            .map(|(topic, (places, drafts))| (places, self.send(topic, drafts, waits, now)))
+            .collect();
+        outcomes.extend(places.into_iter().flatten().zip(join_all(sendings).await.into_iter().flatten()));
         outcomes.sort_by_key(|(index, _)| *index);
         outcomes.into_iter().map(|(_, outcome)| outcome).collect()
     }
@@ -92,51 +91,43 @@ impl Producers {
     async fn send<'a>(
         &self,
         topic: &'a str,
-        drafts: Numbered<Draft>,
+        mut drafts: Vec<Draft>,
         waits: bool,
         now: Time,
-    ) -> Numbered<Result<Placed<'a>>> {
-        let controls = self.rules.of(topic);
-        let named = drafts.iter().filter_map(|(_, draft)| draft.partition).max();
+    ) -> Vec<Result<Placed<'a>>> {
+        let (controls, named) =
+            (self.rules.of(topic), drafts.iter().filter_map(|draft| draft.partition).max());
         let destination = match self
             .destinations
             .get(topic, controls, named.map_or(0, |last| last.0.saturating_add(1)))
             .await
         {
             Ok(destination) => destination,
-            Err(error) => {
-                let error = self.refuse(topic, drafts.len(), error);
-                return drafts.iter().map(|(index, _)| (*index, Err(error.clone()))).collect();
-            }
+            Err(error) => return vec![Err(self.refuse(topic, drafts.len(), error)); drafts.len()],
         };
-        let (mut outcomes, mut admitted) =
-            (Vec::with_capacity(drafts.len()), Vec::with_capacity(drafts.len()));
-        let (rota, instant) = (&destination.rota, Instant::now());
-        crunch(drafts.iter().map(|(_, draft)| draft.weight()).sum(), || {
-            for (index, mut draft) in drafts {
-                let partition = controls.partitioner.choose(&draft, rota, instant);
-                draft.partition = Some(partition);
-                let outcome =
-                    match draft.check(topic, |record| destination.limits.admit_as_it_is(record, now)) {
-                        Err(cause) => {
-                            Err(kafka::Error::Refused(format!("the record is refused: {cause}")).into())
-                        }
-                        Ok(()) if partition.0 >= rota.count => {
-                            Err(Error::NoPartition(kafka::Place { topic: topic.into(), partition }))
-                        }
-                        Ok(()) => Ok(Placed { topic, partition, offset: None }),
-                    };
-                admitted.extend(outcome.is_ok().then_some(draft));
-                outcomes.push((index, outcome.map_err(|error| self.refuse(topic, 1, error))));
-            }
-        });
-        if admitted.is_empty() {
+        let (mut outcomes, rota, instant) =
+            (Vec::with_capacity(drafts.len()), &destination.rota, Instant::now());
+        let weight = drafts.iter().map(Draft::weight).sum();
+        let admit = |draft: &mut Draft| {
+            let partition = controls.partitioner.choose(draft, rota, instant);
+            draft.partition = Some(partition);
+            let outcome = match draft.check(topic, |record| destination.limits.admit_as_it_is(record, now)) {
+                Err(cause) => Err(kafka::Error::Refused(format!("the record is refused: {cause}")).into()),
+                Ok(()) if partition.0 >= rota.count => {
+                    Err(Error::NoPartition(kafka::Place { topic: topic.into(), partition }))
+                }
+                Ok(()) => Ok(Placed { topic, partition, offset: None }),
+            };
+            outcomes.push_mut(outcome.map_err(|error| self.refuse(topic, 1, error))).is_ok()
+        };
+        crunch(weight, || drafts.retain_mut(admit));
+        if drafts.is_empty() {
             return outcomes;
         }
-        let (count, (reply, reports)) = (admitted.len(), oneshot::channel());
-        let taken = outcomes.iter_mut().map(|(_, outcome)| outcome).filter(|outcome| outcome.is_ok());
+        let (count, (reply, reports)) = (drafts.len(), oneshot::channel());
+        let taken = outcomes.iter_mut().filter(|outcome| outcome.is_ok());
         if let Err(error) =
-            destination.lane.take(destination.clone(), admitted, controls.block, waits.then_some(reply)).await
+            destination.lane.take(destination.clone(), drafts, controls.block, waits.then_some(reply)).await
         {
             let error = self.refuse(topic, count, error);
             taken.for_each(|outcome| *outcome = Err(error.clone()));

@@ -152,7 +152,7 @@ impl Call {
 }
 
 fn json(value: impl Serialize) -> Answer {
-    Ok(serde_json::to_vec(&value).expect("replies are plain data").into_response())
+    Ok(Response::new(serde_json::to_vec(&value).expect("replies are plain data").into()))
 }
 
 fn done(outcome: crate::gateway::Result<()>) -> Answer {

@@ -147,7 +147,13 @@ fn drafts(call: &Call, body: &[u8]) -> Result<Vec<Draft>, Rejection> {
                 .unwrap_or_default(),
         })
     };
-    records.0.into_iter().enumerate().map(draft).collect()
+    let mut drafts = Vec::with_capacity(records.0.len());
+    records
+        .0
+        .into_iter()
+        .enumerate()
+        .try_for_each(|given| draft(given).map(|draft| drafts.push(draft)))
+        .map(|()| drafts)
 }
 
 /// A list has names with values in base64, and an object has names with text.
