@@ -19,6 +19,8 @@ pub struct Wanted<'a> {
     pub partitions: Option<&'a [i32]>,
     pub from: Option<&'a Bound>,
     pub to: Option<&'a Bound>,
+    /// For someone who only looks: an offset outside a partition is its edge, and one that is not given is no mistake.
+    pub is_lenient: bool,
 }
 
 /// Also returns warnings.
@@ -51,7 +53,8 @@ pub fn resolve(
     ensure!(!backwards, Refusal::invalid("to", "it is before `from`"));
     for (partition, held) in &mut range.partitions {
         // A group may have moved on since the end was looked up.
-        let start = *from.get(partition).unwrap_or(&held.start).min(&held.end);
+        let least = if request.is_lenient { held.start } else { Offset(0) };
+        let start = *from.get(partition).unwrap_or(&held.start).clamp(&least, &held.end);
         *held = start..*to.get(partition).unwrap_or(&held.end).clamp(&start, &held.end);
     }
     span.covered
@@ -63,6 +66,11 @@ pub fn resolve(
         )),
         verified => Ok(verified.map(|()| (range, span, warnings))?),
     }
+}
+
+/// For the console, where a group's name may really begin or end with a space.
+pub fn parse_exactly(text: &str) -> Result<Bound, String> {
+    text.strip_prefix("group:").map_or_else(|| text.parse(), |name| Ok(Bound::Group(name.into())))
 }
 
 pub fn time(field: &'static str, moment: &Moment) -> Result<Time, Refusal> {
@@ -146,7 +154,7 @@ impl Bounds<'_> {
             let end = self.whole.partitions.get(&Partition(partition)).map_or(i64::MAX, |held| held.end.0);
             ensure!(offset >= 0, Refusal::invalid(field, format!("{offset} is no offset")));
             ensure!(
-                offset <= end,
+                offset <= end || self.request.is_lenient,
                 Refusal::invalid(
                     field,
                     format!("partition {partition} ends at offset {end}, before {offset}")
@@ -158,7 +166,7 @@ impl Bounds<'_> {
         // The others could be meant whole or not at all, and the difference is a flood of records.
         let unnamed = self.unnamed(&offsets);
         ensure!(
-            unnamed.is_empty() || self.request.partitions.is_some(),
+            unnamed.is_empty() || self.request.partitions.is_some() || self.request.is_lenient,
             Refusal::invalid(
                 field,
                 format!(
@@ -178,7 +186,9 @@ impl Bounds<'_> {
     }
 
     fn group(&mut self, field: &'static str, group: &str) -> Result<Offsets> {
-        let (group, topic) = (group_name(field, group)?, &self.topic.name);
+        let (trimmed, topic) = (group_name(field, group)?, &self.topic.name);
+        let is_exact = trimmed != group && self.context.kafka.committed(group)?.contains_key(topic);
+        let group = if is_exact { group } else { trimmed };
         let unknown = || Refusal::invalid(field, format!("the group {group} has no offsets in {topic}"));
         let offsets = self.context.kafka.committed(group)?.remove(topic).ok_or_else(unknown)?;
         let unnamed = self.unnamed(&offsets);

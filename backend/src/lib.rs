@@ -6,14 +6,15 @@
 //! |---|---|
 //! | The program | [`cli`], [`app`] |
 //! | Interfaces | [`http`] |
-//! | Features | [`gateway`], [`replay`], [`orders`], [`pipeline`] |
-//! | What features share | [`work`], [`source`], [`topics`], [`bounds`], [`selection`], [`refusal`] |
+//! | Features | [`console`], [`gateway`], [`replay`], [`orders`], [`pipeline`] |
+//! | What features share | [`work`], [`source`], [`topics`], [`bounds`], [`selection`], [`view`], [`refusal`] |
 //! | The outside | [`kafka`], [`store`], [`web`], [`sandbox`] |
 //! | Pure values | [`record`] |
 
 pub mod app;
 pub mod bounds;
 pub mod cli;
+pub mod console;
 pub mod gateway;
 pub mod http;
 pub mod kafka;
@@ -27,5 +28,6 @@ pub mod selection;
 pub mod source;
 pub mod store;
 pub mod topics;
+pub mod view;
 pub mod web;
 pub mod work;

@@ -13,15 +13,11 @@ use weir_shared::gateway::{ConsumerState, GatewayStatus};
 
 use crate::backlog::{DENSE, bare_read};
 use crate::load::{Connection, block_on, drive, request};
-use crate::{median, report, seconds};
+use crate::{median, report, seconds, serve};
 
 const JSON: &str = "Content-Type: application/vnd.kafka.json.v2+json";
 const PARTITIONS: i32 = 16;
 const CUSTOMERS: i64 = 1000;
-
-fn serve(broker: &Broker) -> Weir {
-    crate::weir(&format!("serve --brokers {}", broker.address), "").started()
-}
 
 /// An order for each customer, whose id is its key.
 fn orders() -> Vec<(String, String)> {

@@ -2,6 +2,7 @@
 //! `docs/benchmarks.md` has the method and the current figures.
 
 mod backlog;
+mod console;
 mod gateway;
 mod live;
 mod load;
@@ -57,6 +58,10 @@ enum Part {
     Produce,
     /// Consuming over HTTP, beside a bare read, and the memory of many instances
     Consume,
+    /// Searching a topic beside kcat, and opening it
+    Search,
+    /// Opening and scrolling the lists of 2,000 topics and 1,000 groups
+    Lists,
 }
 
 fn main() {
@@ -75,6 +80,8 @@ fn main() {
             Part::Replay => replay::measure(runs, scale),
             Part::Pace => pace::measure(),
             Part::Produce => gateway::produce(runs, scale),
+            Part::Search => console::search(runs, scale),
+            Part::Lists => console::lists(runs),
             Part::Consume => gateway::consume(runs, scale),
         }
     }
@@ -82,6 +89,10 @@ fn main() {
 
 fn weir(command_line: &str, config: &str) -> Weir {
     Weir::new(std::env::current_exe().unwrap().with_file_name("weir"), command_line, config)
+}
+
+fn serve(broker: &Broker) -> Weir {
+    weir(&format!("serve --brokers {}", broker.address), "").started()
 }
 
 fn demo_on(broker: &Broker, arguments: &str) -> Weir {

@@ -21,6 +21,21 @@ pub async fn post<T: DeserializeOwned>(path: &str, body: &impl Serialize) -> Res
     read(Request::post(path).json(body)).await
 }
 
+/// For a change whose answer says nothing that the page needs.
+pub async fn change(method: Method, path: &str, json: Option<String>) -> Result<(), Problem> {
+    let request = RequestBuilder::new(path).method(method);
+    send(match json {
+        Some(json) => request.body(json),
+        None => request.build(),
+    })
+    .await
+    .map(drop)
+}
+
+pub fn json(body: &impl Serialize) -> Option<String> {
+    serde_json::to_string(body).ok()
+}
+
 /// With the same key, a second click or a repeated request launches nothing more.
 pub async fn launch(request: &replay::Request, key: &str) -> Result<Replay, Problem> {
     read(Request::post("/api/replays").header("Idempotency-Key", key).json(request)).await
@@ -30,11 +45,11 @@ pub fn new_key() -> String {
     format!("dashboard-{}-{}", js_sys::Date::now(), js_sys::Math::random())
 }
 
-async fn read<T: DeserializeOwned>(request: Result<Request, gloo_net::Error>) -> Result<T, Problem> {
+pub async fn read<T: DeserializeOwned>(request: Result<Request, gloo_net::Error>) -> Result<T, Problem> {
     send(request).await?.json().await.map_err(|error| problem(None, error.to_string()))
 }
 
-async fn send(request: Result<Request, gloo_net::Error>) -> Result<Response, Problem> {
+pub async fn send(request: Result<Request, gloo_net::Error>) -> Result<Response, Problem> {
     let unreachable = |_| problem(None, "Weir cannot be reached.".into());
     let response = request.map_err(unreachable)?.send().await.map_err(unreachable)?;
     if response.ok() {
@@ -54,7 +69,7 @@ pub fn escape(text: &str) -> String {
 
 #[derive(Clone, PartialEq)]
 pub enum Notice {
-    Done(&'static str),
+    Done(String),
     Failed(String),
 }
 
@@ -86,11 +101,17 @@ impl Commands {
     fn run(self, request: Result<Request, gloo_net::Error>, done: Option<&'static str>) {
         spawn_local(async move {
             match send(request).await {
-                Ok(reply) if reply.status() == 202 => self.show(Notice::Done("Queued until Kafka answers.")),
-                Ok(_) => done.into_iter().for_each(|text| self.show(Notice::Done(text))),
+                Ok(reply) if reply.status() == 202 => {
+                    self.show(Notice::Done("Queued until Kafka answers.".into()))
+                }
+                Ok(_) => done.into_iter().for_each(|text| self.show(Notice::Done(text.into()))),
                 Err(problem) => self.show(Notice::Failed(problem.detail)),
             }
         });
+    }
+
+    pub fn tell(self, outcome: Result<String, Problem>) {
+        self.show(outcome.map_or_else(|problem| Notice::Failed(problem.detail), Notice::Done));
     }
 
     pub fn show(self, notice: Notice) {

@@ -15,6 +15,22 @@ pub fn compact(value: f64) -> String {
     format!("{}{unit}", (value / size * 1e6).round() / 1e6)
 }
 
+/// `512 bytes`, `1.5 MiB`.
+pub fn size(bytes: u64) -> String {
+    let units = [(40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")];
+    match units.into_iter().find(|(shift, _)| bytes >> shift > 0) {
+        Some((shift, unit)) => {
+            format!("{} {unit}", (bytes as f64 / (1u64 << shift) as f64 * 10.0).round() / 10.0)
+        }
+        None => counted(bytes, "byte"),
+    }
+}
+
+/// `2027-01-02 09:41:00.250`.
+pub fn instant(time: Timestamp) -> String {
+    format!("{time:.3}").replace('T', " ").replace('Z', "")
+}
+
 pub fn rfc3339(second: i64) -> String {
     Timestamp::from_second(second).unwrap_or_default().to_string()
 }

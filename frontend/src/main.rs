@@ -3,6 +3,7 @@
 mod api;
 mod chart;
 mod components;
+mod console;
 mod form;
 mod format;
 mod live;

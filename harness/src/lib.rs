@@ -4,6 +4,7 @@
 
 mod broker;
 mod browser;
+mod console;
 mod database;
 mod endpoint;
 mod orders;
@@ -19,6 +20,7 @@ use std::time::{Duration, Instant};
 
 pub use broker::{Broker, Message, Raw};
 pub use browser::Browser;
+pub use console::with_query;
 pub use database::{Database, Engine};
 pub use endpoint::{Answer, Call, Endpoint};
 pub use orders::{Order, Sums, Totals, cents, recount, totals};

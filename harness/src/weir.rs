@@ -197,7 +197,7 @@ impl Weir {
         Ok(Reply {
             status: parts.status.as_u16(),
             headers: parts.headers,
-            text: body.with_config().lossy_utf8(true).read_to_string()?,
+            text: body.with_config().limit(1 << 30).lossy_utf8(true).read_to_string()?,
         })
     }
 

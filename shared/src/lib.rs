@@ -2,6 +2,7 @@
 //!
 //! Decimals are strings here, so that their digits survive a JavaScript client.
 
+pub mod console;
 pub mod gateway;
 pub mod live;
 pub mod numbers;
@@ -44,18 +45,6 @@ pub struct Fault {
 /// Tells a field that is `null` from one that is left out.
 fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<T>, D::Error> {
     T::deserialize(from).map(Some)
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Topics {
-    /// By name.
-    pub topics: Vec<Topic>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Topic {
-    pub name: String,
-    pub partitions: usize,
 }
 
 /// One of the servers that share a database, and its part of the work.

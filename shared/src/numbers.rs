@@ -40,6 +40,12 @@ pub fn parse_count(text: &str) -> Option<NonZeroU64> {
     groups.concat().parse().ok().filter(|_| in_thousands)
 }
 
+/// `0, 3 5`.
+pub fn parse_partitions(text: &str) -> Result<Vec<i32>, String> {
+    let parts = text.split([',', ';', ' ']).filter(|part| !part.is_empty());
+    parts.map(|part| part.parse().map_err(|_| format!("`{part}` is no partition's number"))).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use anyhow::Result;
 use clap::Parser;
-use setup::{BROKER, BROWSER, BUILD, DATABASES, PEERS, PYTHON};
+use setup::{BROKER, BROWSER, BUILD, DATABASES, PEERS, PYTHON, SEARCHERS};
 use xshell::{Cmd, Shell, cmd};
 
 const WASM: &str = "wasm32-unknown-unknown";
@@ -68,7 +68,7 @@ fn main() -> Result<()> {
             Ok(build()?)
         }
         Task::Bench(Rest { arguments }) => {
-            setup::ensure(&sh, &[BUILD, BROKER, DATABASES, PEERS])?;
+            setup::ensure(&sh, &[BUILD, BROKER, BROWSER, DATABASES, PEERS, SEARCHERS])?;
             maven().run()?;
             build()?;
             hand_over(cmd!(sh, "cargo run --locked --release --package weir-bench -- {arguments...}"))

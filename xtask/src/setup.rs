@@ -67,6 +67,12 @@ pub const DATABASES: &[Need] = &[
     },
 ];
 
+pub const SEARCHERS: &[Need] = &[Need {
+    name: "kcat and jq",
+    is_met: |_| ["kcat", "jq"].into_iter().all(on_path),
+    packages: ["kcat jq"; 3],
+}];
+
 pub const PYTHON: &[Need] = &[Need {
     name: "Python 3 with venv",
     is_met: |sh| succeeds(cmd!(sh, "python3 -c 'import ensurepip, venv'")),

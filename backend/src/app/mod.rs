@@ -1,6 +1,7 @@
 //! One running Weir: its features, wired to Kafka and the database.
 
 pub mod config;
+mod dependents;
 mod health;
 mod instances;
 
@@ -12,6 +13,7 @@ use parking_lot::Mutex;
 use weir_shared::Recovered;
 use weir_shared::pipeline::Definition;
 
+use crate::console::Console;
 use crate::gateway::Gateway;
 use crate::orders::{self, Orders};
 use crate::pipeline::Pipelines;
@@ -26,6 +28,7 @@ pub struct App {
     pub orders: Option<Arc<Orders>>,
     pub replays: Replays,
     pub gateway: Gateway,
+    pub console: Console,
     /// Its host and port.
     name: String,
     started_at: Time,
@@ -50,6 +53,7 @@ impl App {
         Ok(Self {
             pipelines,
             gateway,
+            console: Console::new(context.clone()),
             orders: orders.map(|config| Orders::new(context.clone(), config)).transpose()?.map(Arc::new),
             name: format!("{}:{port}", rustix::system::uname().nodename().to_string_lossy()),
             started_at: Time::now(),

@@ -9,7 +9,7 @@ use reqwest::{Method, RequestBuilder};
 use weir_shared::pipeline::{KeyTotals, PipelineStatus, Rejects, TopKeys};
 
 use super::client::{Client, Connection, printable};
-use crate::pipeline::export::inert;
+use crate::view::inert;
 
 /// A table is laid out in memory, and nobody reads more.
 const TABLE_ROWS_MAX: usize = 10_000;

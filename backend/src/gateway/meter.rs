@@ -151,7 +151,7 @@ impl Meter {
     pub fn text(&self, consumers: usize) -> String {
         self.consumers.set(consumers as i64);
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &self.registry)
+        prometheus_client::encoding::text::encode_registry(&mut text, &self.registry)
             .expect("a string takes anything");
         text
     }

@@ -48,6 +48,14 @@ pub enum Error {
     Stuck(#[from] Box<Stuck>),
 }
 
+impl Error {
+    /// Whether a record that has failed so may be written if it is sent again.
+    pub fn is_passing(&self) -> bool {
+        use kafka::Kind::{Missing, Passing, Unreachable};
+        !matches!(self, Self::Kafka(error) if !matches!(error.kind(), Missing | Unreachable | Passing))
+    }
+}
+
 /// A record that cannot be handed over. Its partition stays at it, so that no commit passes it unasked.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the record at offset {offset} of {place} {obstacle}; to step over it, POST offset {} to positions", offset.next())]
@@ -99,7 +107,7 @@ impl Gateway {
         }
     }
 
-    /// In the OpenMetrics text format.
+    /// In the OpenMetrics text format, without its last line.
     pub fn metrics(&self) -> String {
         self.meter.text(self.consumers.count())
     }

@@ -41,18 +41,31 @@ static ASSETS: [Asset; 6] = [
     asset!("weir_bg.wasm", "application/wasm"),
 ];
 
+const PAGES: [&str; 15] = [
+    "",
+    "new-pipeline",
+    "pipelines/{name}",
+    "replays",
+    "replays/",
+    "replays/{id}",
+    "gateway",
+    "topics",
+    "topics/",
+    "new-topic",
+    "topics/{name}",
+    "topics/{name}/{tab}",
+    "groups",
+    "group",
+    "brokers",
+];
+
 pub fn routes() -> Router<std::sync::Arc<Server>> {
     let to_dashboard = get(|| async { Redirect::temporary("/ui/") });
     let page = get(|headers: HeaderMap| async move { serve("index.html", &headers) });
-    Router::new()
+    PAGES
+        .into_iter()
+        .fold(Router::new(), |router, path| router.route(&format!("/ui/{path}"), page.clone()))
         .route("/ui", to_dashboard)
-        .route("/ui/", page.clone())
-        .route("/ui/new-pipeline", page.clone())
-        .route("/ui/pipelines/{name}", page.clone())
-        .route("/ui/gateway", page.clone())
-        .route("/ui/replays", page.clone())
-        .route("/ui/replays/", page.clone())
-        .route("/ui/replays/{id}", page)
         .route(
             "/ui/{name}",
             get(|Path(name): Path<String>, headers: HeaderMap| async move { serve(&name, &headers) }),

@@ -28,14 +28,18 @@ impl<S: Sync> FromRequestParts<S> for Parameters {
 }
 
 impl Parameters {
-    /// `maxRecords`, `maxrecords` and `max_records` are one name.
     pub fn text(&mut self, name: &'static str) -> Result<Option<String>, Failure> {
+        Ok(self.verbatim(name)?.map(|text| text.trim().into()))
+    }
+
+    /// With any spaces around it. `maxRecords`, `maxrecords` and `max_records` are one name.
+    pub fn verbatim(&mut self, name: &'static str) -> Result<Option<String>, Failure> {
         self.known.push(name);
         let mut values =
             self.given.extract_if(.., |(given, _)| given.replace(['_', '-'], "").eq_ignore_ascii_case(name));
         match (values.next(), values.next()) {
             (_, Some(_)) => Err(Failure::invalid(name, "it is given twice")),
-            (value, None) => Ok(value.map(|(_, value)| value.trim().into())),
+            (value, None) => Ok(value.map(|(_, value)| value)),
         }
     }
 
@@ -45,17 +49,7 @@ impl Parameters {
 
     /// Empty is the same as absent.
     pub fn time(&mut self, name: &'static str) -> Result<Option<Time>, Failure> {
-        let Some(text) = self.text(name)?.filter(|text| !text.is_empty()) else { return Ok(None) };
-        // An unescaped `+` before the offset arrives as a space.
-        let with_plus = text
-            .rsplit_once(' ')
-            .filter(|(time, _)| time.contains(':'))
-            .map(|(time, offset)| format!("{time}+{offset}"));
-        let parse = |text: &str| Time::parse_bound(text, Time::now());
-        parse(&text)
-            .or_else(|cause| with_plus.and_then(|text| parse(&text).ok()).ok_or(cause))
-            .map(Some)
-            .map_err(|cause| Failure::invalid(name, format!("`{text}` {cause}")))
+        self.text(name)?.filter(|text| !text.is_empty()).map(|text| time(name, &text)).transpose()
     }
 
     /// `from` and `to`, which default to everything.
@@ -92,11 +86,28 @@ impl Parameters {
         self.finish().and_then(|()| json(body))
     }
 
+    /// The name of one that is given without a value.
+    pub fn first_empty(&self) -> Option<String> {
+        self.given.iter().find(|(_, value)| value.trim().is_empty()).map(|(name, _)| name.clone())
+    }
+
     pub fn finish(self) -> Result<(), Failure> {
         let Some((name, _)) = self.given.first() else { return Ok(()) };
         let known = if self.known.is_empty() { "none".into() } else { self.known.join(", ") };
         Err(Failure::invalid(name, format!("there is no such parameter; this takes {known}")))
     }
+}
+
+pub fn time(name: &str, text: &str) -> Result<Time, Failure> {
+    // An unescaped `+` before the offset arrives as a space.
+    let with_plus = text
+        .rsplit_once(' ')
+        .filter(|(time, _)| time.contains(':'))
+        .map(|(time, offset)| format!("{time}+{offset}"));
+    let parse = |text: &str| Time::parse_bound(text, Time::now());
+    parse(text)
+        .or_else(|cause| with_plus.and_then(|text| parse(&text).ok()).ok_or(cause))
+        .map_err(|cause| Failure::invalid(name, format!("`{text}` {cause}")))
 }
 
 pub fn number(name: &str, text: &str, range: RangeInclusive<u64>) -> Result<u64, Failure> {

@@ -34,6 +34,7 @@ pub struct Server {
     hub: live::Hub,
     previews: Arc<Semaphore>,
     intake: rest_proxy::Intake,
+    reads: api::console::Reads,
 }
 
 type State = axum::extract::State<Arc<Server>>;
@@ -44,6 +45,7 @@ impl Server {
             hub: live::Hub::new(access.read_only),
             previews: Semaphore::new(PREVIEWS_AT_ONCE).into(),
             intake: rest_proxy::Intake::new(&app.gateway.config),
+            reads: Default::default(),
             app,
             access,
         }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka::TopicPartitionList;
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions};
 use rdkafka::client::{ClientContext, DefaultClientContext};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::KafkaError;
@@ -13,13 +13,12 @@ use rdkafka::metadata::Metadata;
 use rdkafka::types::RDKafkaErrorCode;
 use serde::{Deserialize, Serialize};
 
-use super::ffi::admin::Resource;
+use super::ffi::admin::settings::Resource;
 use super::settings::Role;
 use super::{CHECKPOINT_TOPIC, Error, Result, Settings, ffi};
 use crate::record::{Offset, Partition, Time};
 
 pub(super) const ANSWER_WITHIN: Duration = Duration::from_secs(3);
-const CREATE_WITHIN: Duration = Duration::from_secs(15);
 /// The client repeats the same connection error only every 30 s.
 const COMPLAINT_HOLDS_FOR: Duration = Duration::from_secs(35);
 
@@ -66,6 +65,7 @@ pub enum Edge {
 pub struct Kafka {
     pub(super) settings: Settings,
     pub(super) probe: BaseConsumer<Complaints>,
+    pub(super) liaison: super::groups::Liaison,
 }
 
 /// Keeps the client's last connection error, which says more than a request's "timed out".
@@ -87,19 +87,13 @@ impl ConsumerContext for Complaints {}
 impl Kafka {
     pub fn new(settings: Settings) -> Result<Self> {
         let probe = settings.client(Role::Probe).create_with_context(Complaints::default())?;
-        Ok(Self { settings, probe })
+        Ok(Self { settings, probe, liaison: Default::default() })
     }
 
     /// Succeeds if the cluster answers.
     pub fn ping(&self) -> Result<()> {
         // Any answer will do, "no such topic" and "not allowed" too.
         self.ask_about(CHECKPOINT_TOPIC).map(drop)
-    }
-
-    /// The name and partition count of every topic that this client may see.
-    pub fn topics(&self) -> Result<BTreeMap<String, usize>> {
-        let metadata = self.metadata(None)?;
-        Ok(metadata.topics().iter().map(|topic| (topic.name().into(), topic.partitions().len())).collect())
     }
 
     pub fn topic(&self, name: &str) -> Result<TopicInfo> {
@@ -126,7 +120,7 @@ impl Kafka {
         }
         // One that is alive. The client would ask the last controller that it has heard of.
         let broker = self.metadata(Some(CHECKPOINT_TOPIC))?.orig_broker_id();
-        self.answered(ffi::admin::describe_topic(self.probe.client(), broker, topic, ANSWER_WITHIN).ok())
+        self.answered(ffi::admin::topics::describe(self.probe.client(), broker, topic, ANSWER_WITHIN).ok())
     }
 
     /// Of one topic, or of all. The client keeps each name for good, and asks about a missing one every second, so a
@@ -162,34 +156,31 @@ impl Kafka {
     }
 
     pub fn topic_settings(&self, topic: &str) -> Result<TopicSettings> {
-        ffi::admin::settings(self.probe.client(), Resource::Topic(topic), ANSWER_WITHIN)
+        let settings =
+            ffi::admin::settings::describe(self.probe.client(), Resource::Topic(topic), ANSWER_WITHIN)?;
+        Ok(settings
+            .unwrap_or_default()
+            .into_iter()
+            .filter_map(|setting| Some((setting.name, setting.value?)))
+            .collect())
     }
 
     /// It must have no members.
     pub fn delete_group(&self, group: &str) -> Result<()> {
         let options = AdminOptions::new().request_timeout(Some(ANSWER_WITHIN));
-        let answer = futures_executor::block_on(self.admin()?.delete_groups(&[group], &options))?.remove(0);
+        let admin: AdminClient<DefaultClientContext> = self.settings.client(Role::Probe).create()?;
+        let answer = futures_executor::block_on(admin.delete_groups(&[group], &options))?.remove(0);
         match answer {
             Ok(_) | Err((_, RDKafkaErrorCode::GroupIdNotFound)) => Ok(()),
-            Err((_, code)) => Err(Error::Other(format!("deleting the group {group}: {code}"))),
+            Err((_, code)) => Err(Error::about(format_args!("deleting the group {group}"), code)),
         }
-    }
-
-    fn admin(&self) -> Result<AdminClient<DefaultClientContext>> {
-        Ok(self.settings.client(Role::Probe).create()?)
     }
 
     /// Returns false if the topic was there already. The cluster's defaults decide its replication.
     pub fn create_topic(&self, spec: &TopicSpec<'_>) -> Result<bool> {
-        let admin = self.admin()?;
-        let mut topic = NewTopic::new(spec.name, spec.partition_count, TopicReplication::Fixed(-1));
-        topic.config = spec.config.to_vec();
-        let options =
-            AdminOptions::new().request_timeout(Some(CREATE_WITHIN)).operation_timeout(Some(CREATE_WITHIN));
-        match futures_executor::block_on(admin.create_topics([&topic], &options))?.remove(0) {
-            Ok(_) => Ok(true),
-            Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => Ok(false),
-            Err((name, code)) => Err(Error::Other(format!("creating the topic {name}: {code}"))),
+        match self.create_replicated(spec, -1) {
+            Err(Error::Failed(RDKafkaErrorCode::TopicAlreadyExists, _)) => Ok(false),
+            created => created.map(|()| true),
         }
     }
 }

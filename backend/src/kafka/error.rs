@@ -33,6 +33,8 @@ pub enum Kind {
     Illegal,
     /// The topic or the partition does not exist, though it may later.
     Missing,
+    /// The name is taken, or the group is in use.
+    Conflict,
     Unreachable,
     /// The same call may succeed later.
     Passing,
@@ -57,6 +59,7 @@ impl Error {
             Authentication | SaslAuthenticationFailed => Kind::Unauthenticated,
             TopicAuthorizationFailed | GroupAuthorizationFailed | ClusterAuthorizationFailed => Kind::Forbidden,
             InvalidTopic => Kind::Illegal,
+            TopicAlreadyExists | NonEmptyGroup | GroupSubscribedToTopic | UnknownMemberId => Kind::Conflict,
             UnknownTopic | UnknownPartition | UnknownTopicOrPartition => Kind::Missing,
             AllBrokersDown | BrokerTransportFailure | Resolve | BrokerNotAvailable | NetworkException
             | OperationTimedOut | TimedOutQueue | MessageTimedOut | RequestTimedOut | QueueFull

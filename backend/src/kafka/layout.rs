@@ -1,21 +1,22 @@
 //! Which brokers there are, and where a topic's partitions lie on them.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::types::RDKafkaErrorCode;
 
 use super::cluster::ANSWER_WITHIN;
-use super::ffi::admin::{self, Resource};
+use super::ffi::admin::offsets::{self, Mark};
 use super::settings::Role;
-use super::{CHECKPOINT_TOPIC, Error, Kafka, Kind, Result, is_topic_name};
-use crate::record::Partition;
+use super::{CHECKPOINT_TOPIC, Error, Kafka, Kind, Place, Positions, Result, is_topic_name};
+use crate::record::{Partition, Time};
 
 const CREATED_WITHIN: Duration = Duration::from_secs(10);
 /// For a broker that does not tell whether it creates topics.
 const PERHAPS_CREATED_WITHIN: Duration = Duration::from_secs(1);
 const LOOK_EVERY: Duration = Duration::from_millis(20);
-const INTERNAL_TOPICS: [&str; 3] = ["__consumer_offsets", "__transaction_state", "__share_group_state"];
+pub const INTERNAL_TOPICS: [&str; 3] = ["__consumer_offsets", "__transaction_state", "__share_group_state"];
 
 #[derive(Clone, Debug)]
 pub struct PartitionInfo {
@@ -25,7 +26,45 @@ pub struct PartitionInfo {
     pub in_sync: Vec<i32>,
 }
 
+/// All that this client may see.
+pub struct Layout {
+    /// Each one's `host:port`, by id.
+    pub brokers: BTreeMap<i32, String>,
+    pub topics: BTreeMap<String, Vec<PartitionInfo>>,
+}
+
 impl Kafka {
+    pub fn whole_layout(&self) -> Result<Layout> {
+        let metadata = self.metadata(None)?;
+        Ok(Layout {
+            brokers: metadata
+                .brokers()
+                .iter()
+                .map(|broker| (broker.id(), format!("{}:{}", broker.host(), broker.port())))
+                .collect(),
+            topics: metadata
+                .topics()
+                .iter()
+                .map(|topic| (topic.name().into(), partitions_of(topic)))
+                .collect(),
+        })
+    }
+
+    /// The partitions must be known to have leaders, or this waits for them. One whose broker refuses is left out.
+    pub fn marks(&self, places: &[Place], mark: Mark) -> Result<Positions> {
+        let found = offsets::list(self.probe.client(), places, mark, ANSWER_WITHIN)?;
+        Ok(found.into_iter().map(|(place, offset, _)| (place, offset)).collect())
+    }
+
+    /// From the oldest first record to the greatest timestamp, if there are records.
+    pub fn time_span(&self, places: &[Place]) -> Result<Option<(Time, Time)>> {
+        let times = |mark| {
+            offsets::list(self.probe.client(), places, mark, ANSWER_WITHIN)
+                .map(|found| found.into_iter().filter_map(|(.., time)| time))
+        };
+        Ok(times(Mark::First)?.min().zip(times(Mark::Latest)?.max()))
+    }
+
     /// Their ids, in order.
     pub fn brokers(&self) -> Result<Vec<i32>> {
         // Any one topic will do, and spares the broker listing them all.
@@ -37,7 +76,12 @@ impl Kafka {
 
     /// The names of all topics but the brokers' own.
     pub fn ordinary_topics(&self) -> Result<Vec<String>> {
-        Ok(self.topics()?.into_keys().filter(|name| !INTERNAL_TOPICS.contains(&name.as_str())).collect())
+        Ok(self
+            .whole_layout()?
+            .topics
+            .into_keys()
+            .filter(|name| !INTERNAL_TOPICS.contains(&name.as_str()))
+            .collect())
     }
 
     /// A topic's partitions, in order.
@@ -55,14 +99,16 @@ impl Kafka {
         }
         // A broker answers "no such topic" whether or not it has begun to create it, so only its settings tell.
         let broker = self.brokers()?.first().copied().unwrap_or_default();
-        let settings =
-            admin::settings(self.probe.client(), Resource::Broker(broker), ANSWER_WITHIN).unwrap_or_default();
-        let patience =
-            match settings.get("auto.create.topics.enable").map(|is| is.eq_ignore_ascii_case("true")) {
-                Some(false) => return layout,
-                Some(true) => CREATED_WITHIN,
-                None => PERHAPS_CREATED_WITHIN,
-            };
+        let settings = self.broker_settings(broker).unwrap_or_default();
+        let creates = settings
+            .into_iter()
+            .find(|setting| setting.name == "auto.create.topics.enable")
+            .and_then(|setting| setting.value);
+        let patience = match creates.map(|is| is.eq_ignore_ascii_case("true")) {
+            Some(false) => return layout,
+            Some(true) => CREATED_WITHIN,
+            None => PERHAPS_CREATED_WITHIN,
+        };
         // A client that stayed would bring the topic back with its next refresh, each time that someone deleted it.
         let creator: BaseConsumer =
             self.settings.client(Role::Probe).set("allow.auto.create.topics", "true").create()?;
@@ -97,13 +143,17 @@ fn partitions(topic: &str, metadata: &rdkafka::metadata::Metadata) -> Result<Vec
         None | Some(RDKafkaErrorCode::UnknownTopicOrPartition) => return Err(Error::NoTopic(topic.into())),
         Some(code) => return Err(Error::about(format_args!("topic {topic}"), code)),
     }
+    Ok(partitions_of(found))
+}
+
+fn partitions_of(topic: &rdkafka::metadata::MetadataTopic) -> Vec<PartitionInfo> {
     let info = |partition: &rdkafka::metadata::MetadataPartition| PartitionInfo {
         partition: Partition(partition.id()),
         leader: Some(partition.leader()).filter(|&leader| leader >= 0),
         replicas: partition.replicas().into(),
         in_sync: partition.isr().into(),
     };
-    let mut all: Vec<_> = found.partitions().iter().map(info).collect();
+    let mut all: Vec<_> = topic.partitions().iter().map(info).collect();
     all.sort_by_key(|info| info.partition);
-    Ok(all)
+    all
 }

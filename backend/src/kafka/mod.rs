@@ -1,5 +1,6 @@
 //! Everything that talks to Kafka. Calls here block, so none may run on the async runtime unless it says so.
 
+mod changes;
 mod checkpoint;
 mod cluster;
 mod error;
@@ -9,6 +10,7 @@ mod groups;
 mod layout;
 mod limits;
 mod member;
+mod peek;
 mod producer;
 mod range;
 mod reader;
@@ -20,12 +22,14 @@ mod writer;
 pub use checkpoint::{CHECKPOINT_TOPIC, Checkpointed};
 pub use cluster::{Edge, Kafka, Offsets, TopicId, TopicInfo, TopicSettings, TopicSpec, is_topic_name};
 pub use error::{Error, Kind, Result};
+pub use ffi::admin::offsets::Mark;
 pub use ffi::consume::{Event, Headers, Message};
 pub use ffi::produce::{HeaderList, murmur2};
-pub use groups::{Committed, Group, Membership};
-pub use layout::{PartitionInfo, check_name};
+pub use groups::{Committed, Group, GroupMember, Membership};
+pub use layout::{INTERNAL_TOPICS, Layout, PartitionInfo, check_name};
 pub use limits::Limits;
 pub use member::Member;
+pub use peek::Next;
 pub use producer::{Compression, Producer, Refresher, Report, Ticket, Tuning};
 pub use range::Range;
 pub use reader::Reader;

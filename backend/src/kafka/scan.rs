@@ -92,6 +92,16 @@ impl<'a> Scan<'a> {
         range
     }
 
+    /// Reads no more of this partition. [`Self::left`] still says where it stood.
+    pub fn abandon(&mut self, partition: Partition) {
+        let lane = &mut self.lanes.all[partition.0 as usize];
+        if !lane.left.is_empty() {
+            lane.left.end = lane.left.start;
+            self.unassigned.retain(|(waiting, _)| *waiting != partition);
+            self.lanes.finished.push(partition);
+        }
+    }
+
     pub fn is_done(&self) -> bool {
         self.lanes.all.iter().all(|lane| lane.left.is_empty())
     }

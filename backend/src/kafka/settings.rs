@@ -168,7 +168,7 @@ impl Settings {
     /// A reader of a fixed range. With `queues`, its read-ahead is shared out among that many.
     pub(super) fn scanner(&self, queues: Option<usize>) -> ClientConfig {
         // One fetch is under way at a time, and one that finds only partitions at their end holds up the next.
-        let wait = ("fetch.wait.max.ms", "100");
+        let wait = ("fetch.wait.max.ms", "20");
         let Some(queues) = queues else { return self.client_with(Role::Reader, &[wait]) };
         // These queues are mostly full, and each back-off ends with a look at them.
         let mut config = self.client_with(Role::Reader, &[wait, ("fetch.queue.backoff.ms", "10")]);
@@ -180,6 +180,11 @@ impl Settings {
             config.set("max.partition.fetch.bytes", ((2 << 20) / queues).min(1 << 20).to_string());
         }
         config
+    }
+
+    /// A reader that wants one record from each of many partitions.
+    pub(super) fn peeker(&self) -> ClientConfig {
+        self.client_with(Role::Reader, &[("fetch.wait.max.ms", "5"), ("max.partition.fetch.bytes", "8192")])
     }
 
     pub(super) fn writer(&self, load: Load) -> ClientConfig {

@@ -1,12 +1,10 @@
 //! A pipeline's results as CSV, under the names of its tables' columns. Pure.
 
-use std::borrow::Cow;
-
 use anyhow::Result;
 use weir_shared::pipeline::{Measures, Row, Window};
 
 use super::Plan;
-use crate::record::Decimal;
+use crate::view::inert;
 
 pub fn windows(plan: &Plan, windows: &[Window], with_header: bool, text: &mut Vec<u8>) -> Result<()> {
     let (layout, mut csv) = (&plan.layout, csv::Writer::from_writer(text));
@@ -52,11 +50,4 @@ pub fn rows(plan: &Plan, rows: &[Row], with_header: bool, text: &mut Vec<u8>) ->
 
 fn measures(plan: &Plan, measures: &Measures) -> impl Iterator<Item = String> {
     plan.layout.measures.iter().map(|name| measures.get(name).cloned().unwrap_or_default())
-}
-
-/// A spreadsheet would run a key that starts like a formula. After an apostrophe it is text.
-pub fn inert(key: &str) -> Cow<'_, str> {
-    let is_formula = key.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n'])
-        && Decimal::parse(key.as_bytes()).is_err();
-    if is_formula { format!("'{key}").into() } else { key.into() }
 }

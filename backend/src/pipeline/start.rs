@@ -25,7 +25,7 @@ impl Start {
         let (range, span, _) = bounds::resolve(
             context,
             &topic,
-            Wanted { partitions: None, from: plan.from.as_ref(), to: None },
+            Wanted { partitions: None, from: plan.from.as_ref(), to: None, is_lenient: false },
         )?;
         // `from` goes by Kafka's timestamps, and a time in the record may differ from those.
         let slack = if plan.time.is_some() { plan.windowing.grace } else { Millis(0) };

@@ -27,6 +27,7 @@ impl<'a> std::ops::Index<Slot> for Fields<'a> {
 pub struct Projection {
     members: Vec<Member>,
     slots: usize,
+    is_exact: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,9 +35,15 @@ struct Member {
     name: Box<[u8]>,
     slot: Slot,
     members: Vec<Member>,
+    is_exact: bool,
 }
 
 impl Projection {
+    /// One in which no name in other letter case stands in.
+    pub fn exact() -> Self {
+        Self { is_exact: true, ..Self::default() }
+    }
+
     /// Adds a field, named as `totalAmt` or `customer.id`.
     pub fn want(&mut self, path: &str) -> Slot {
         let mut members = &mut self.members;
@@ -44,7 +51,12 @@ impl Projection {
         for name in path.split('.').map(str::as_bytes) {
             let at = members.iter().position(|member| *member.name == *name).unwrap_or_else(|| {
                 assert!(members.len() < u64::BITS as usize, "an object's members are tracked in one word");
-                members.push(Member { name: name.into(), slot: Slot(self.slots), members: Vec::new() });
+                members.push(Member {
+                    name: name.into(),
+                    slot: Slot(self.slots),
+                    members: Vec::new(),
+                    is_exact: self.is_exact,
+                });
                 self.slots += 1;
                 members.len() - 1
             });
@@ -93,7 +105,7 @@ fn read_object<'a>(
                 wanted = Some(member);
                 break;
             }
-            if seen_exactly & 1 << index == 0 && member.name.eq_ignore_ascii_case(name) {
+            if !member.is_exact && seen_exactly & 1 << index == 0 && member.name.eq_ignore_ascii_case(name) {
                 wanted = wanted.or(Some(member));
             }
         }

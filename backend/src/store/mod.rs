@@ -9,6 +9,7 @@ pub mod orders;
 pub mod pipelines;
 mod pool;
 pub mod replays;
+pub mod resets;
 pub mod results;
 mod schema;
 pub mod sources;

@@ -7,9 +7,11 @@ use std::time::Instant;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 use weir_harness::{Database, Engine, wait};
+use weir_shared::console::{Reset, ResetKind};
 
 use super::leases::{self, Lease, Notes};
 use super::pipelines::{self, List, NewReject, REJECTS_KEPT, Version};
+use super::resets;
 use super::results::{Layout, Tables};
 use super::*;
 use crate::record::{Aggregate, Decimal, Offset, Partition, Tally, Time};
@@ -206,11 +208,31 @@ on_each_database!(
 );
 
 #[test]
-fn a_database_keeps_its_identity_and_a_newer_format_is_left_alone() {
+fn a_database_keeps_its_identity_through_a_migration_and_a_newer_format_is_left_alone() {
     for engine in [Engine::Sqlite, Engine::Postgres, Engine::mysql()] {
         let database = Database::start(engine);
         let [id, again] = [(); 2].map(|()| open(&database).unwrap().installation().unwrap());
         assert_eq!(id, again);
+        // As format 1 left it.
+        database.sql("DROP TABLE weir_group_reset");
+        database.sql("UPDATE weir_installation SET format = 1");
+        let (store, reset) = (
+            open(&database).unwrap(),
+            Reset {
+                number: 0,
+                at: Default::default(),
+                kind: ResetKind::Undo,
+                moves: vec![],
+                topic_ids: [].into(),
+            },
+        );
+        let added = store.write(|tx| resets::add(tx, "é/g", &reset)).unwrap();
+        assert_eq!(
+            ["é/g", "É/G", "é/g "].map(|group| store.read(|tx| resets::of_group(tx, group)).unwrap()),
+            [vec![added], vec![], vec![]]
+        );
+        assert_eq!(store.installation().unwrap(), id);
+        drop(store);
         database.sql("UPDATE weir_installation SET format = 99");
         assert!(format!("{:#}", open(&database).err().unwrap()).contains("format 99, from a newer Weir"));
     }

@@ -1,6 +1,7 @@
 //! The `weir` binary from outside, on real Kafka and in real Chromium. Each test has a broker of its own.
 
 mod api;
+mod console;
 mod crashes;
 mod dashboard;
 mod definitions;

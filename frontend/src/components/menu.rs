@@ -17,8 +17,10 @@ pub fn Menu(id: &'static str, #[prop(into)] label: Signal<String>, children: Chi
     on_cleanup(move || click.remove());
     let escape = move |event: ev::KeyboardEvent| {
         if let Some(menu) = menu.get_untracked()
+            && menu.open()
             && event.key() == "Escape"
         {
+            event.stop_propagation();
             menu.set_open(false);
         }
     };

@@ -4,7 +4,8 @@ mod values;
 
 use leptos::prelude::*;
 pub use values::{BoundDraft, BoundKind, count, given, needed};
-use weir_shared::{Problem, Topics};
+use weir_shared::Problem;
+use weir_shared::console::Topics;
 
 use crate::api;
 

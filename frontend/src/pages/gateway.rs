@@ -146,12 +146,12 @@ fn Consumers() -> impl IntoView {
     let more =
         move || {
             (hidden.get() > 0).then(|| view! {
-            <tr>
-                <td colspan="8" class="muted">
-                    {format!("And {} more; /api/gateway lists them all.", format::grouped(hidden.get()))}
-                </td>
-            </tr>
-        })
+                <tr>
+                    <td colspan="8" class="muted">
+                        {format!("And {} more; /api/gateway lists them all.", format::grouped(hidden.get()))}
+                    </td>
+                </tr>
+            })
         };
     view! {
         <Show when=move || !shown.read().is_empty()>

@@ -21,6 +21,7 @@ use weir_shared::replay::ReplayState;
 
 use crate::api::{Commands, Notice};
 use crate::components::{Instances, ThemeToggle};
+use crate::console::{BrokerList, GroupList, GroupPage, NewTopicPage, TopicList, TopicPage};
 use crate::format;
 use crate::live::{Link, Live};
 
@@ -36,6 +37,7 @@ pub fn Shell() -> impl IntoView {
 #[component]
 fn Frame() -> impl IntoView {
     let (live, commands) = (Live::connect(), Commands::default());
+    crate::console::follow_history();
     provide_context(live);
     provide_context(commands);
     let (faults, read_only) =
@@ -60,9 +62,19 @@ fn Frame() -> impl IntoView {
         }
         _ => faults.get().into_iter().map(|fault| (fault.part, fault.cause)).collect(),
     };
+    let section = move |title: &'static str, href: &'static str, below: &'static [&'static str]| {
+        let is_current = move || {
+            location.pathname.with(|path| path == href || below.iter().any(|start| path.starts_with(start)))
+        };
+        view! {
+            <a href=href aria-current=move || is_current().then_some("page")>
+                {title}
+            </a>
+        }
+    };
     let notice = move || {
         commands.notice.get().map(|notice| match notice {
-            Notice::Done(text) => view! { <p class="notice">{text.to_owned()}</p> },
+            Notice::Done(text) => view! { <p class="notice">{text}</p> },
             Notice::Failed(cause) => view! { <p class="notice failed">{cause}</p> },
         })
     };
@@ -75,18 +87,9 @@ fn Frame() -> impl IntoView {
             </svg>
             <h1>"Weir"</h1>
             <nav aria-label="Pages">
-                <a
-                    href="/ui/"
-                    aria-current=move || {
-                        let path = location.pathname.read();
-                        ["/ui/replays", "/ui/gateway"]
-                            .iter()
-                            .all(|other| !path.starts_with(other))
-                            .then_some("page")
-                    }
-                >
-                    "Pipelines"
-                </a>
+                {section("Pipelines", "/ui/", &["/ui/pipelines", "/ui/new-pipeline"])}
+                {section("Topics", "/ui/topics", &["/ui/topics", "/ui/new-topic"])}
+                {section("Groups", "/ui/groups", &["/ui/group"])}
                 <A href="/ui/replays">
                     "Replays"
                     {move || {
@@ -99,8 +102,7 @@ fn Frame() -> impl IntoView {
                                 }
                             })
                     }}
-                </A>
-                <A href="/ui/gateway">"Gateway"</A>
+                </A> {section("Gateway", "/ui/gateway", &[])} {section("Brokers", "/ui/brokers", &[])}
             </nav>
             <Show when=move || read_only.get()>
                 <span class="pill">"Read-only"</span>
@@ -129,6 +131,12 @@ fn Frame() -> impl IntoView {
                     <Route path=path!("replays/new") view=NewReplay />
                     <Route path=path!("replays/:id") view=ReplayPage />
                     <Route path=path!("gateway") view=GatewayPage />
+                    <Route path=path!("topics") view=TopicList />
+                    <Route path=path!("topics/:name/:tab?") view=TopicPage />
+                    <Route path=path!("new-topic") view=NewTopicPage />
+                    <Route path=path!("groups") view=GroupList />
+                    <Route path=path!("group") view=GroupPage />
+                    <Route path=path!("brokers") view=BrokerList />
                 </Routes>
             </Show>
         </main>

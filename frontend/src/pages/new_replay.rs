@@ -11,6 +11,7 @@ use weir_shared::Problem;
 use weir_shared::replay::{Preview, Replay, Request, Target};
 
 use crate::api;
+use crate::console::Address;
 use crate::live::Live;
 use crate::replay::{Draft, Fields, PreviewCard};
 
@@ -27,7 +28,7 @@ enum Stage {
 
 #[component]
 pub fn NewReplay() -> impl IntoView {
-    let draft = RwSignal::new(Draft::default());
+    let draft = RwSignal::new(Draft::from_link(&Address::current().parameters.read_untracked()));
     // Each stage is of one draft, so an edit takes the preview away, and an answer that comes late shows nothing.
     let reached = RwSignal::new((Draft::default(), Stage::Editing));
     let stage = Memo::new(move |_| {

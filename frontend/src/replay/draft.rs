@@ -1,6 +1,7 @@
 //! The form's fields as they are typed, and the request that they make. Pure.
 
 use weir_shared::Problem;
+use weir_shared::numbers::parse_partitions;
 use weir_shared::replay::{Auth, Replay, Request, Target, Timestamps, YieldTo};
 
 use crate::api::problem;
@@ -57,6 +58,27 @@ pub enum AuthKind {
 }
 
 impl Draft {
+    /// With the range and the filter that a link names.
+    pub fn from_link(parameters: &std::collections::BTreeMap<String, String>) -> Self {
+        let text = |name| parameters.get(name).cloned().unwrap_or_default();
+        let bound = |name| {
+            parameters
+                .get(name)
+                .and_then(|text| text.parse().ok())
+                .as_ref()
+                .map(BoundDraft::of)
+                .unwrap_or_default()
+        };
+        Self {
+            topic: text("topic"),
+            partitions: text("partitions"),
+            from: bound("from"),
+            to: bound("to"),
+            filter: text("filter"),
+            ..Self::default()
+        }
+    }
+
     /// The rest of what this replay was asked for. Its credentials have to be typed again.
     pub fn after(replay: &Replay) -> Self {
         let Replay { request, yield_to, .. } = replay;
@@ -125,12 +147,8 @@ impl Draft {
         if self.kind == Kind::Audit {
             return Ok(request);
         }
-        let partition = |text: &str| {
-            text.parse()
-                .map_err(|_| problem(Some("partitions"), format!("`{text}` is no partition's number.")))
-        };
         let partitions = |text: String| {
-            text.split([',', ';', ' ']).filter(|part| !part.is_empty()).map(partition).collect()
+            parse_partitions(&text).map_err(|cause| problem(Some("partitions"), format!("{cause}.")))
         };
         Ok(Request {
             topic: given(&self.topic),

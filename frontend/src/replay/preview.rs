@@ -1,7 +1,8 @@
 //! What a replay would do.
 
 use leptos::prelude::*;
-use weir_shared::replay::{Destination, Downstream, Preview, READ_COMMITTED, RecordView, Shown};
+use weir_shared::console::{RecordView, Shown};
+use weir_shared::replay::{Destination, Downstream, Preview, READ_COMMITTED};
 
 use super::findings::failure_table;
 use crate::format;
@@ -110,8 +111,8 @@ fn samples_section(samples: Vec<RecordView>) -> impl IntoView {
         view! {
             <tr>
                 <td>{format!("{} / {}", record.partition, record.offset)}</td>
-                {bytes(record.key)}
-                <td>{record.timestamp.map(|time| format::moment(time.as_second()))}</td>
+                {bytes(record.key.clone())}
+                <td>{record.time().map(|time| format::moment(time.as_second()))}</td>
                 {bytes(record.value)}
             </tr>
         }

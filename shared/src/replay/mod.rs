@@ -7,7 +7,7 @@ mod status;
 mod words;
 
 pub use audit::{AuditCounts, Audited, Cells, Difference, Differences, Finding};
-pub use preview::{Destination, Downstream, Preview, RecordView, Shown};
+pub use preview::{Destination, Downstream, Preview};
 pub use request::{Auth, Bound, Change, Moment, Request, Retry, Target, Timestamps, YieldTo};
 pub use status::{
     Failure, FailureKind, Failures, PartitionRange, Partitioning, Replay, ReplayDetail, ReplayState, Sample,

@@ -1,9 +1,9 @@
 //! What a replay would do, worked out before anything is sent.
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Failure, PartitionRange, Partitioning};
+use crate::console::RecordView;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -48,33 +48,4 @@ pub struct Downstream {
     pub members: usize,
     /// `None` if it has committed nothing.
     pub lag: Option<u64>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct RecordView {
-    pub partition: i32,
-    pub offset: i64,
-    pub timestamp: Option<Timestamp>,
-    pub key: Option<Shown>,
-    pub value: Option<Shown>,
-    pub headers: Vec<(Shown, Option<Shown>)>,
-    /// Something in it was too long to show whole.
-    pub truncated: bool,
-}
-
-/// Bytes: as text if they are UTF-8.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum Shown {
-    Text(String),
-    Binary { base64: String },
-}
-
-impl std::fmt::Display for Shown {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Text(text) => text.fmt(f),
-            Self::Binary { base64 } => write!(f, "base64:{base64}"),
-        }
-    }
 }

@@ -55,16 +55,20 @@ impl Producers {
         Self { rules, destinations: Destinations::new(desk, meter.clone()), meter }
     }
 
-    /// Whether writing to this topic returns before Kafka has answered.
+    /// Whether the topic's controls say not to wait for Kafka's answer.
     pub fn is_async(&self, topic: &str) -> bool {
         self.rules.of(topic).is_async
     }
 
     /// Returns an outcome for each record, in order. There are [`RECORDS_MAX`] at most.
-    pub async fn write<'a>(&'a self, topic: &'a str, drafts: Vec<Draft>) -> Vec<Result<Placed<'a>>> {
+    pub async fn write<'a>(
+        &'a self,
+        topic: &'a str,
+        drafts: Vec<Draft>,
+        waits: bool,
+    ) -> Vec<Result<Placed<'a>>> {
         assert!(drafts.len() <= RECORDS_MAX);
         let (now, controls) = (Time::now(), self.rules.of(topic));
-        let waits = !controls.is_async;
         if controls.steps.is_empty() {
             return self.send(topic, drafts, waits, now).await;
         }

@@ -1,5 +1,6 @@
 //! The REST routes. `docs/api.md` describes each.
 
+pub(super) mod console;
 mod orders;
 mod pipelines;
 mod replays;
@@ -12,11 +13,13 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, patch, post};
 use axum::{Json, Router};
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::registry::Registry;
 use serde::Serialize;
 use weir_shared::gateway::GatewayStatus;
-use weir_shared::{Health, Instance, Problem, Topic, Topics};
+use weir_shared::{Health, Instance, Problem};
 
-use super::{Failure, Server, State, blocking, problem};
+use super::{Failure, Server, State, problem};
 
 /// Questions, though their bodies make them `POST`s.
 pub const PREVIEWS: [&str; 2] = ["/api/pipeline-preview", "/api/replays/preview"];
@@ -28,7 +31,7 @@ pub fn routes() -> Router<Arc<Server>> {
         .route("/api/gateway", get(gateway))
         .route("/api/instances", get(instances))
         .route("/api/recover", post(pipelines::recover))
-        .route("/api/topics", get(topics))
+        .merge(console::routes())
         .route("/api/pipelines", get(pipelines::list).post(pipelines::create))
         .route(PREVIEWS[0], post(pipelines::preview))
         .route("/api/pipelines/{name}", get(pipelines::status).delete(pipelines::delete))
@@ -59,10 +62,14 @@ pub fn routes() -> Router<Arc<Server>> {
 }
 
 async fn metrics(server: State) -> impl IntoResponse {
-    (
-        [(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
-        server.app.gateway.metrics(),
-    )
+    let (mut registry, mut text) = (Registry::default(), server.app.gateway.metrics());
+    registry.register(
+        "weir_console_reads",
+        "Searches, pages and live tails that are running",
+        ConstGauge::new(server.reads.running() as i64),
+    );
+    prometheus_client::encoding::text::encode(&mut text, &registry).expect("a string takes anything");
+    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
 }
 
 async fn gateway(server: State) -> Json<GatewayStatus> {
@@ -71,13 +78,6 @@ async fn gateway(server: State) -> Json<GatewayStatus> {
 
 async fn instances(server: State) -> Json<Vec<Instance>> {
     Json(server.app.instances())
-}
-
-async fn topics(server: State) -> Result<Json<Topics>, Failure> {
-    let topics = blocking(move || Ok(server.app.context.kafka.topics()?)).await?;
-    Ok(Json(Topics {
-        topics: topics.into_iter().map(|(name, partitions)| Topic { name, partitions }).collect(),
-    }))
 }
 
 async fn health(server: State) -> Response {

@@ -64,7 +64,7 @@ impl From<kafka::Error> for Rejection {
             Kind::Forbidden => 40301,
             // Confluent's manual says 40401, and its server this.
             Kind::Missing => 40403,
-            Kind::Lasting => 50002,
+            Kind::Lasting | Kind::Conflict => 50002,
             Kind::Passing => 50003,
             Kind::Unreachable => 50302,
         };
@@ -97,12 +97,11 @@ impl From<Error> for Rejection {
 
 /// For one record of those that were to be written.
 pub fn record_code(error: &Error) -> u32 {
-    let Error::Kafka(error) = error else { return 50003 };
-    match error.kind() {
-        Kind::Unauthenticated => 40101,
-        Kind::Forbidden => 40301,
-        Kind::Illegal | Kind::Lasting => 50002,
-        Kind::Missing | Kind::Unreachable | Kind::Passing => 50003,
+    match error {
+        Error::Kafka(error) if error.kind() == Kind::Unauthenticated => 40101,
+        Error::Kafka(error) if error.kind() == Kind::Forbidden => 40301,
+        _ if error.is_passing() => 50003,
+        _ => 50002,
     }
 }
 

@@ -71,8 +71,12 @@ pub async fn produce(mut call: Call) -> Answer {
     // Before the wait, so that a request that is held up by Kafka does not keep its records twice.
     drop(body);
     let (topic, producers) = (call.names[0].as_str(), &call.gateway().producers);
-    let offsets: Vec<_> =
-        producers.write(topic, drafts).await.into_iter().map(|outcome| Entry::new(topic, outcome)).collect();
+    let offsets: Vec<_> = producers
+        .write(topic, drafts, !producers.is_async(topic))
+        .await
+        .into_iter()
+        .map(|outcome| Entry::new(topic, outcome))
+        .collect();
     let codes = || offsets.iter().filter_map(|entry| entry.error_code);
     let status = match codes().find(|code| *code < 50000) {
         Some(40101) => StatusCode::UNAUTHORIZED,

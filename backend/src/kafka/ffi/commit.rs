@@ -9,8 +9,8 @@ use rdkafka::bindings as rd;
 use rdkafka::client::{Client, ClientContext};
 use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr};
 
-use super::admin::elements;
-use super::{Owned, bytes, millis, text};
+use super::admin::{check_each, elements};
+use super::{Owned, bytes, millis};
 use crate::kafka::{Error, Result};
 
 pub fn commit<C: ClientContext>(
@@ -34,9 +34,7 @@ pub fn commit<C: ClientContext>(
         let event =
             Owned::new(rd::rd_kafka_queue_poll(replies.ptr(), millis(timeout)), rd::rd_kafka_event_destroy)
                 .map_err(|_| Error::about("the commit", RDKafkaErrorCode::OperationTimedOut))?;
-        for place in elements(rd::rd_kafka_event_topic_partition_list(event.ptr())) {
-            check(&format!("the commit for {}/{}", text(place.topic), place.partition), place.err)?;
-        }
+        check_each(rd::rd_kafka_event_topic_partition_list(event.ptr()))?;
         check("the commit", rd::rd_kafka_event_error(event.ptr()))
     }
 }

@@ -197,6 +197,14 @@ pub struct Message<'a> {
 }
 
 impl<'a> Message<'a> {
+    /// Whether the timestamp is the broker's, and not the producer's.
+    pub fn is_stamped_on_append(&self) -> bool {
+        let mut kind = rd::rd_kafka_timestamp_type_t::RD_KAFKA_TIMESTAMP_NOT_AVAILABLE;
+        // SAFETY: the message lives for `'a`.
+        unsafe { rd::rd_kafka_message_timestamp(self.raw, &mut kind) };
+        kind == rd::rd_kafka_timestamp_type_t::RD_KAFKA_TIMESTAMP_LOG_APPEND_TIME
+    }
+
     /// The error says why this record has none that can be used.
     #[inline]
     pub fn headers(&self) -> std::result::Result<Headers<'a>, String> {

@@ -4,7 +4,7 @@ use cel::common::ast::{CallExpr, Expr};
 use cel::{Env, IdedExpr};
 
 use super::tree::{Mistake, parts};
-use super::{growth, rewrite};
+use super::{growth, probe, rewrite};
 
 /// Evaluation recurses as deep as the filter is, on an ordinary stack.
 pub const DEPTH_MAX: usize = 40;
@@ -43,6 +43,7 @@ pub struct Uses {
     /// The members of the value that are read, unless it is used whole.
     pub members: Option<Vec<String>>,
     pub patterns: Vec<regex::Regex>,
+    pub probes: Vec<probe::Probe>,
 }
 
 /// It also rewrites the filter, as [`rewrite`] says.
@@ -50,7 +51,8 @@ pub fn check(env: &Env, expression: &mut IdedExpr) -> Result<Uses, Mistake> {
     // First, so that no other walk can go too deep.
     depth(expression, 0)?;
     growth::check(expression)?;
-    let uses = Uses { variables: Vec::new(), members: Some(Vec::new()), patterns: Vec::new() };
+    let uses =
+        Uses { variables: Vec::new(), members: Some(Vec::new()), patterns: Vec::new(), probes: Vec::new() };
     let mut walk =
         Walk { env, uses, bound: Vec::new(), asks_for_types: expression.references().has_function("type") };
     walk.node(expression)?;
@@ -92,6 +94,12 @@ impl Walk<'_> {
             return Ok(());
         }
         let (id, outer) = (node.id, self.bound.len());
+        if let Expr::Call(call) = &node.expr
+            && let Some(variable) = probe::take(call, &mut self.uses.probes).map_err(|cause| (id, cause))?
+        {
+            node.expr = variable;
+            return Ok(());
+        }
         match &mut node.expr {
             Expr::Ident(name) if self.bound.contains(name) => {}
             Expr::Ident(name) if self.asks_for_types && self.env.types().find_type(name).is_some() => {}

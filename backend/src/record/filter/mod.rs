@@ -2,7 +2,9 @@
 
 mod check;
 mod growth;
+mod probe;
 mod rewrite;
+mod shortcut;
 mod tree;
 mod values;
 
@@ -12,6 +14,8 @@ use cel::common::types::{CelBool, CelInt, CelNull, CelString, CelTimestamp, INT_
 use cel::common::value::CowVal;
 use cel::{Context, Env, ExecutionError, IdedExpr, RuntimeOptions, Value};
 use check::{Uses, Variable};
+use probe::Probe;
+use shortcut::Shortcut;
 use values::Boxed;
 
 use super::{Header, Record};
@@ -36,6 +40,7 @@ pub struct Filter {
     env: Arc<Env>,
     expression: IdedExpr,
     uses: Uses,
+    shortcut: Shortcut,
 }
 
 impl Filter {
@@ -83,16 +88,29 @@ impl Filter {
             Ok(CowVal::owned(CelBool::from(patterns[*index.inner() as usize].is_match(text.inner()))))
         })
         .expect("the name is Weir's own");
-        Ok(Self { env: env.into(), expression, uses })
+        Ok(Self { env: env.into(), shortcut: Shortcut::new(&expression), expression, uses })
     }
 
     /// If not, [`Self::matches`] need not be given any.
     pub fn reads_headers(&self) -> bool {
         self.uses.variables.contains(&Variable::Headers)
+            || self.uses.probes.iter().any(|probe| matches!(probe, Probe::Text(_)))
     }
 
     /// The error says why there is no answer for this record.
+    #[inline]
     pub fn matches<'a>(
+        &self,
+        record: Record<'a>,
+        headers: impl Iterator<Item = Header<'a>> + Clone,
+    ) -> Result<bool, String> {
+        let answer = self
+            .shortcut
+            .answer(record.value, &|index| self.uses.probes[index].holds(&record, headers.clone()));
+        answer.map_or_else(|| self.ask_cel(record, headers), Ok)
+    }
+
+    fn ask_cel<'a>(
         &self,
         record: Record<'a>,
         headers: impl Iterator<Item = Header<'a>> + Clone,
@@ -115,6 +133,12 @@ impl Filter {
                 }
             };
             context.add_variable_as_val(variable.name(), value);
+        }
+        for (index, probe) in self.uses.probes.iter().enumerate() {
+            context.add_variable_as_val(
+                probe::variable(index),
+                Box::new(CelBool::from(probe.holds(&record, headers.clone()))),
+            );
         }
         match context.resolve(&self.expression) {
             Ok(Value::Bool(answer)) => Ok(answer),
@@ -157,6 +181,8 @@ mod tests {
             "value.who.tags.exists(tag, tag == 'é') && [1].all(value, value == 1)",
             "has(value.none) && value.none == null && !has(value.absent)",
             "size(value) >= 5 && 'who' in value && type(value) == map",
+            "mentions('failed') && mentions('99') && mentions('raw') && !mentions('FAILED') && mentionsAnyCase('FAILED')",
+            "keyIs('997') && keyIs(b'\\x3997') && !keyIs('99') && [1].all(n, mentions('.')) && !mentions('f.iled')",
             "key == '997' && int(key) == 997 && partition == 3 && offset in [70]",
             "headers.try == '2' && headers['none'] == null && headers.raw == b'\\xff' && !('x' in headers)",
             "timestamp == timestamp('2027-01-02T10:00:00Z') && timestamp.getHours() == 10",

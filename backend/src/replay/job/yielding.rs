@@ -83,7 +83,7 @@ impl<'a> Yielding<'a> {
         } else {
             kafka.membership(&self.to.group)?
         };
-        let own = |outlet: &&Outlet| has_offsets(outlet) || assigned.topics.contains(&outlet.topic.name);
+        let own = |outlet: &&Outlet| has_offsets(outlet) || assigned.reads(&outlet.topic.name);
         let mut places: Vec<(&str, Offsets)> = Vec::new();
         for Outlet { topic, ends, .. } in self.outlets.iter().filter(own) {
             // Where it has committed nothing, only what the job has added is known to be ahead of it.

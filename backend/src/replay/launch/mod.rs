@@ -92,6 +92,7 @@ impl Draft {
             context,
             &source,
             Wanted {
+                is_lenient: false,
                 partitions: request.partitions.as_deref(),
                 from: request.from.as_ref(),
                 to: request.to.as_ref(),

@@ -4,10 +4,8 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use base64::prelude::{BASE64_STANDARD, Engine};
-use weir_shared::replay::{
-    Destination, Downstream, FailureKind, PartitionRange, Preview, RecordView, Shown, Timestamps,
-};
+use weir_shared::console::RecordView;
+use weir_shared::replay::{Destination, Downstream, FailureKind, PartitionRange, Preview, Timestamps};
 
 use super::{Draft, LOOKER, repeat_of_new};
 use crate::kafka::{Edge, Group, Kafka, Limits, Message, Mix, Scan};
@@ -22,7 +20,6 @@ const LOOK_WITHIN: Duration = Duration::from_millis(1500);
 const FIRST_RECORD_WITHIN: Duration = Duration::from_secs(10);
 const SAMPLES: usize = 10;
 const SHOWN_BYTES_MAX: usize = 2000;
-const SHOWN_HEADERS_MAX: usize = 50;
 
 /// What the part of the range that was read holds.
 #[derive(Default)]
@@ -144,7 +141,7 @@ impl Survey {
             Choice::Wanted => {
                 self.matched += 1;
                 if self.samples.len() < SAMPLES {
-                    self.samples.push(view(message));
+                    self.samples.push(crate::view::view(message, Some(SHOWN_BYTES_MAX)));
                 }
                 match copier.map(|copier| copier.copy(message, now)) {
                     None => return,
@@ -172,45 +169,18 @@ fn readers(kafka: &Kafka, groups: &[Group], outlets: &[Outlet]) -> Result<Vec<Do
         let ends = kafka.offsets(topic, Edge::End)?;
         for Group { name, membership, committed } in groups {
             let offsets = committed.as_ref().and_then(|committed| committed.get(&topic.name));
-            if offsets.is_some() || membership.topics.contains(&topic.name) {
+            if offsets.is_some() || membership.reads(&topic.name) {
                 let lag = offsets.map(|offsets| {
                     offsets.iter().filter_map(|(at, next)| Some(next.until(*ends.get(at)?))).sum()
                 });
                 readers.push(Downstream {
                     group: name.clone(),
                     topic: topic.name.clone(),
-                    members: membership.members,
+                    members: membership.members.len(),
                     lag,
                 });
             }
         }
     }
     Ok(readers)
-}
-
-fn view(message: &Message<'_>) -> RecordView {
-    let (record, headers) =
-        (message.record, message.headers().into_iter().flat_map(|headers| headers.iter()));
-    let mut truncated = headers.clone().count() > SHOWN_HEADERS_MAX;
-    let mut show = |bytes: &[u8]| {
-        truncated |= bytes.len() > SHOWN_BYTES_MAX;
-        match std::str::from_utf8(bytes) {
-            Ok(text) => Shown::Text(text[..text.floor_char_boundary(SHOWN_BYTES_MAX)].into()),
-            Err(_) => {
-                Shown::Binary { base64: BASE64_STANDARD.encode(&bytes[..bytes.len().min(SHOWN_BYTES_MAX)]) }
-            }
-        }
-    };
-    RecordView {
-        partition: record.partition.0,
-        offset: record.offset.0,
-        timestamp: record.timestamp.map(Time::timestamp),
-        key: record.key.map(&mut show),
-        value: record.value.map(&mut show),
-        headers: headers
-            .take(SHOWN_HEADERS_MAX)
-            .map(|header| (show(header.name), header.value.map(&mut show)))
-            .collect(),
-        truncated,
-    }
 }

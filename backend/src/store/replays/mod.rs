@@ -169,6 +169,15 @@ pub fn newest(tx: &Tx<'_>, before: i64, most: u32) -> Result<Vec<Replay>> {
     select(tx, "WHERE number < ? ORDER BY number DESC LIMIT ?", (before, most))
 }
 
+/// Those that are queued, running or paused.
+pub fn unfinished(tx: &Tx<'_>) -> Result<Vec<Replay>> {
+    select(
+        tx,
+        "WHERE state IN (?, ?, ?) ORDER BY number",
+        [ReplayState::Queued, ReplayState::Running, ReplayState::Paused].map(stored),
+    )
+}
+
 /// Newest first.
 pub fn of_topic(tx: &Tx<'_>, topic: &TopicId) -> Result<Vec<Replay>> {
     select(tx, "WHERE topic_id = ? ORDER BY number DESC", [topic])

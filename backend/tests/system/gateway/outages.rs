@@ -70,7 +70,10 @@ fn a_record_that_was_given_an_offset_is_there_and_every_other_is_reported() {
         let writers: Vec<_> = (0..4).map(|writer| scope.spawn(move || write(writer))).collect();
         let outage = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             read.extend(instance.at_least(200));
+            broker.kafka.committed("g").unwrap();
             broker.kill(0);
+            // A question that is still open when the coordinator comes back must not crash the client.
+            assert!(broker.kafka.committed("g").is_err());
             assert_eq!(weir.produce("hasty", json!([{}])).status, 202);
             let mut taken = 1;
             let full = until("a full buffer", || {
@@ -89,6 +92,7 @@ fn a_record_that_was_given_an_offset_is_there_and_every_other_is_reported() {
                         .any(|failure| failure.topic == "hasty" && failure.after_answer)
             });
             broker.nodes[0].restart().unwrap();
+            wait("the coordinator", || broker.kafka.committed("g").is_ok());
             let before = of_t().written;
             wait("writing to go on", || of_t().written > before + 200);
             taken

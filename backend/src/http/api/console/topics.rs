@@ -1,0 +1,142 @@
+//! Topics and brokers.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::Path;
+use axum::http::StatusCode;
+use serde_json::value::RawValue;
+use weir_shared::console::{Brokers, Growth, NewTopic, Settings, TopicDetail, Topics};
+
+use super::{Answer, ask};
+use crate::app::App;
+use crate::console::Consent;
+use crate::http::input::Parameters;
+use crate::http::{Failure, State};
+
+pub async fn list(server: State, parameters: Parameters) -> Answer<Topics> {
+    parameters.finish()?;
+    ask(&server, |app| app.console.topics()).await.map(Json)
+}
+
+fn describe(app: &App, topic: &str) -> anyhow::Result<TopicDetail> {
+    // The topic can be looked at while the database is down. Destroying it asks again.
+    let dependents = app
+        .dependents(topic)
+        .unwrap_or_else(|error| vec![format!("Weir cannot tell what depends on it: {error}")]);
+    app.console.detail(topic, dependents)
+}
+
+pub async fn detail(server: State, Path(topic): Path<String>, parameters: Parameters) -> Answer<TopicDetail> {
+    parameters.finish()?;
+    ask(&server, move |app| describe(app, &topic)).await.map(Json)
+}
+
+/// A number's digits as they were written, or `None` for `null`.
+fn setting(name: &str, json: &RawValue) -> Result<Option<String>, Failure> {
+    match json.get().as_bytes()[0] {
+        b'{' | b'[' => Err(Failure::invalid(name, "give text or a number")),
+        _ => Ok(serde_json::from_str(json.get()).unwrap_or_else(|_| Some(json.get().into()))),
+    }
+}
+
+pub async fn create(
+    server: State,
+    parameters: Parameters,
+    body: Bytes,
+) -> Result<(StatusCode, Json<TopicDetail>), Failure> {
+    let NewTopic::<Box<RawValue>> { name, partitions, replicas, settings: given } = parameters.body(&body)?;
+    let mut settings = BTreeMap::new();
+    for (name, json) in given {
+        settings.extend(setting(&name, &json)?.map(|value| (name, value)));
+    }
+    let create = move |app: &App| {
+        describe(app, &app.console.create(NewTopic { name, partitions, replicas, settings })?)
+    };
+    Ok((StatusCode::CREATED, Json(ask(&server, create).await?)))
+}
+
+pub async fn grow(
+    server: State,
+    Path(topic): Path<String>,
+    parameters: Parameters,
+    body: Bytes,
+) -> Answer<TopicDetail> {
+    let Growth { partitions } = parameters.body(&body)?;
+    ask(&server, move |app| app.console.grow(&topic, partitions).and_then(|()| describe(app, &topic)))
+        .await
+        .map(Json)
+}
+
+fn consent(mut parameters: Parameters) -> Result<Consent, Failure> {
+    let consent = Consent { confirm: parameters.text("confirm")?, force: parameters.flag("force")? };
+    parameters.finish().map(|()| consent)
+}
+
+pub async fn purge(
+    server: State,
+    Path(topic): Path<String>,
+    mut parameters: Parameters,
+    body: Bytes,
+) -> Answer<TopicDetail> {
+    // Passed over, any of these would widen the purge to everything.
+    if let Some(name) = parameters.first_empty() {
+        return Err(Failure::invalid(&name, "it is empty; leave it out to mean everything"));
+    }
+    if !body.is_empty() {
+        return Err(Failure::invalid("body", "this takes its options as parameters"));
+    }
+    let (partitions, before, consent) =
+        (parameters.partitions()?, parameters.bound("before")?, consent(parameters)?);
+    let purge = move |app: &App| {
+        app.console.purge(
+            &topic,
+            partitions.as_deref(),
+            before.as_ref(),
+            consent,
+            &app.dependents(&topic)?,
+        )?;
+        describe(app, &topic)
+    };
+    ask(&server, purge).await.map(Json)
+}
+
+pub async fn delete(
+    server: State,
+    Path(topic): Path<String>,
+    parameters: Parameters,
+) -> Result<StatusCode, Failure> {
+    let consent = consent(parameters)?;
+    ask(&server, move |app| app.console.delete(&topic, consent, &app.dependents(&topic)?)).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+pub async fn settings(server: State, Path(topic): Path<String>, parameters: Parameters) -> Answer<Settings> {
+    parameters.finish()?;
+    ask(&server, move |app| app.console.settings(&topic)).await.map(Json)
+}
+
+pub async fn change_settings(
+    server: State,
+    Path(topic): Path<String>,
+    parameters: Parameters,
+    body: Bytes,
+) -> Answer<Settings> {
+    let given: BTreeMap<String, Box<RawValue>> = parameters.body(&body)?;
+    let changes = given
+        .into_iter()
+        .map(|(name, json)| Ok((name.clone(), setting(&name, &json)?)))
+        .collect::<Result<_, Failure>>()?;
+    ask(&server, move |app| app.console.change_settings(&topic, &changes)).await.map(Json)
+}
+
+pub async fn brokers(server: State, parameters: Parameters) -> Answer<Brokers> {
+    parameters.finish()?;
+    ask(&server, |app| app.console.brokers()).await.map(Json)
+}
+
+pub async fn broker_settings(server: State, Path(id): Path<i32>, parameters: Parameters) -> Answer<Settings> {
+    parameters.finish()?;
+    ask(&server, move |app| app.console.broker_settings(id)).await.map(Json)
+}
