@@ -199,13 +199,11 @@ fn cells(group: &str, one: GroupPartition, trend: AnyView, client: Option<String
 
 fn trend(samples: &[(f64, u64)]) -> AnyView {
     let [(since, first), .., (now, last)] = *samples else { return ().into_any() };
-    let most = samples.iter().map(|(_, lag)| *lag).max().unwrap_or(0).max(1) as f64;
+    let (least, most) =
+        samples.iter().fold((first, first), |(least, most), &(_, lag)| (least.min(lag), most.max(lag)));
+    let height = |lag: u64| if most == least { 0.5 } else { (lag - least) as f64 / (most - least) as f64 };
     let point = |&(at, lag): &(f64, u64)| {
-        format!(
-            "{:.1},{:.1} ",
-            80.0 * (at - since) / (now - since).max(0.001),
-            17.0 - 16.0 * lag as f64 / most
-        )
+        format!("{:.1},{:.1} ", 80.0 * (at - since) / (now - since).max(0.001), 17.0 - 16.0 * height(lag))
     };
     let speed = (last as f64 - first as f64) / (now - since).max(0.001);
     let (class, text) = match speed.abs() {

@@ -31,6 +31,13 @@ fn or_dash(number: Option<impl ToString>) -> String {
     number.map_or_else(|| "–".into(), format::grouped)
 }
 
+/// Scrolls no further than it must.
+fn reveal(element: &web_sys::Element) {
+    let options = web_sys::ScrollIntoViewOptions::new();
+    options.set_block(web_sys::ScrollLogicalPosition::Nearest);
+    element.scroll_into_view_with_scroll_into_view_options(&options);
+}
+
 fn listed(numbers: &[i32]) -> String {
     numbers.iter().map(i32::to_string).collect::<Vec<_>>().join(", ")
 }

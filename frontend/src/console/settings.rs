@@ -148,6 +148,8 @@ fn Diff(
     dependents: Option<Memo<Vec<String>>>,
 ) -> impl IntoView {
     let (commands, refusal): (Commands, _) = (expect_context(), RwSignal::new(None));
+    // This card would otherwise cover the field that is being edited.
+    Effect::new(|| document().active_element().iter().for_each(super::reveal));
     let line = move |(name, to): (String, Option<String>)| {
         let old = polled.value.read().as_ref()?.settings.iter().find(|one| one.name == name)?.clone();
         let inherited = old.inherited.map(|inherited| format!(" ({inherited})")).unwrap_or_default();

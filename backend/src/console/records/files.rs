@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use weir_shared::console::{HeaderView, RecordView, Shown};
 
 use crate::gateway::produce::Draft;
-use crate::record::{Header, Partition, Time};
+use crate::record::{Decimal, Header, Partition, Time};
 use crate::view::inert;
 
 pub const CSV_HEADER: &str = "partition,offset,timestamp,key,value,headers\r\n";
@@ -40,8 +40,8 @@ pub struct Keep {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Given<'a> {
-    partition: Option<u16>,
     #[serde(borrow)]
+    partition: Option<&'a RawValue>,
     timestamp: Option<&'a RawValue>,
     key: Option<&'a RawValue>,
     value: &'a RawValue,
@@ -133,8 +133,15 @@ fn draft(json: &str, keep: Keep) -> Result<Option<Draft>, String> {
             .map_err(|cause| format!("the timestamp `{text:.40}` {cause}"))?;
         if time.0 < 0 { Err("the timestamp is before 1970".to_owned()) } else { Ok(time) }
     };
+    let partition = |json: &RawValue| {
+        let number = Decimal::parse(json.get().trim_matches('"').trim().as_bytes())
+            .ok()
+            .and_then(|number| number.to_integer());
+        let number = number.and_then(|number| i32::try_from(number).ok()).filter(|&number| number >= 0);
+        number.map(Partition).ok_or_else(|| format!("{:.40} is no partition's number", json.get()))
+    };
     let mut draft = Draft {
-        partition: given.partition.filter(|_| keep.partitions).map(|number| Partition(number.into())),
+        partition: given.partition.filter(|_| keep.partitions).map(partition).transpose()?,
         timestamp: given.timestamp.filter(|_| keep.timestamps).map(time).transpose()?,
         key: given.key.map(bytes).transpose()?.flatten(),
         value: bytes(given.value)?,
@@ -164,7 +171,7 @@ mod tests {
         for text in [
             "{\"value\":\"a\"}\n{\"value\":null}\n{\"value\":{\"n\":1.10}}\n",
             "\u{feff}{\"type\":\"progress\",\"scanned\":0}\r\n\r\n{\"value\":{\"base64\":\"YQ==\"}}\r\n{\"value\": null}{\"value\":{\"n\":1.10}}",
-            "[\n {\n  \"value\": \"a\"\n },\n {\"value\":null},{\"value\":{\"n\":1.10},\"timestamp\":5}\n]",
+            "[\n {\n  \"value\": \"a\"\n },\n {\"value\":null},{\"value\":{\"n\":1.10},\"timestamp\":5,\"partition\":\"1.0\"}\n]",
         ] {
             assert_eq!(values(text).unwrap(), expected, "{text}");
         }
@@ -174,6 +181,7 @@ mod tests {
     fn a_line_that_is_no_record_is_named() {
         for (line, mention) in [
             (r#"{"orderId":1}"#, "line 3: unknown field `orderId`"),
+            (r#"{"value":1,"partition":1.5}"#, "line 3: 1.5 is no partition's"),
             (r#"{"key":"a"}"#, "line 3: missing field `value`"),
             (r#"{"value":"a","truncated":true}"#, "line 3: the record was cut short"),
             (r#"{"value":{"base64":"?"}}"#, "line 3: `base64`"),

@@ -174,6 +174,10 @@ fn awkward_records(broker: &Broker, weir: &Weir, page: &Browser) {
     page.await_text(".notice", "at offset 7");
     let (resent, original) = (broker.read_raw("odd").remove(7), awkward().remove(0));
     assert_eq!((resent.key, resent.value, resent.headers), (original.key, original.value, original.headers));
+    page.type_into("#compose [name=key]", "ger");
+    wait("the partition to be left to the key", || {
+        page.run("return document.querySelector('[name=partition]').value", &[]) == ""
+    });
     choose(page, "[name=value-kind]", "Null");
     page.click("#compose .primary");
     page.await_text(".notice", "at offset 8");

@@ -62,6 +62,8 @@ struct Draft {
     /// Names and values.
     headers: Vec<[Part; 2]>,
     partition: String,
+    /// The key and partition of the record that is being resent.
+    original: Option<(Part, String)>,
     renews: bool,
     rehashes: bool,
 }
@@ -69,8 +71,10 @@ struct Draft {
 impl Draft {
     fn like(record: RecordView) -> Self {
         let header = |HeaderView { name, value }| [Part::of(Some(name), false), Part::of(value, false)];
+        let key = Part::of(record.key, false);
         Self {
-            key: Part::of(record.key, false),
+            original: Some((key.clone(), record.partition.to_string())),
+            key,
             value: Part::of(record.value, true),
             headers: record.headers.into_iter().map(header).collect(),
             partition: record.partition.to_string(),
@@ -181,6 +185,18 @@ pub fn Compose(browser: Browser, like: Option<(i32, i64)>) -> impl IntoView {
         );
     };
     leave_null_when_typed(draft, |draft| &mut draft.key);
+    // The original's partition was chosen for the original's key.
+    Effect::new(move || {
+        let is_stale = draft.with(|draft| {
+            draft
+                .original
+                .as_ref()
+                .is_some_and(|(key, partition)| *key != draft.key && *partition == draft.partition)
+        });
+        if is_stale {
+            draft.update(|draft| (draft.partition, draft.original) = (String::new(), None));
+        }
+    });
     let header = move |index: usize| {
         leave_null_when_typed(draft, move |draft| &mut draft.header(index)[1]);
         let field = move |label, name, side: usize| {

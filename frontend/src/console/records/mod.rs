@@ -205,9 +205,7 @@ fn row(browser: Browser, open: Memo<Option<(i32, i64)>>, record: Arc<RecordView>
     let is_open = Memo::new(move |_| open.get() == Some(at));
     Effect::new(move || {
         if let Some(row) = element.get().filter(|_| is_open.get()) {
-            let options = web_sys::ScrollIntoViewOptions::new();
-            options.set_block(web_sys::ScrollLogicalPosition::Nearest);
-            row.scroll_into_view_with_scroll_into_view_options(&options);
+            super::reveal(&row);
         }
     });
     let (time, key, value) = (stamp(&record), part(&record.key), part(&record.value));

@@ -139,14 +139,7 @@ pub fn set_offsets<C: ClientContext>(
             rd::rd_kafka_AlterConsumerGroupOffsets_new(name.as_ptr(), offsets.ptr()),
             rd::rd_kafka_AlterConsumerGroupOffsets_destroy,
         )?;
-        rd::rd_kafka_AlterConsumerGroupOffsets(
-            desk.client,
-            &mut request.ptr(),
-            1,
-            desk.options.ptr(),
-            desk.replies.ptr(),
-        );
-        let event = desk.reply()?;
+        let event = desk.ask(&request, rd::rd_kafka_AlterConsumerGroupOffsets)?;
         check_all(items(|count| {
             rd::rd_kafka_AlterConsumerGroupOffsets_result_groups(
                 rd::rd_kafka_event_AlterConsumerGroupOffsets_result(event.ptr()),
@@ -169,14 +162,7 @@ pub fn delete_offsets<C: ClientContext>(
             rd::rd_kafka_DeleteConsumerGroupOffsets_new(name.as_ptr(), places.ptr()),
             rd::rd_kafka_DeleteConsumerGroupOffsets_destroy,
         )?;
-        rd::rd_kafka_DeleteConsumerGroupOffsets(
-            desk.client,
-            &mut request.ptr(),
-            1,
-            desk.options.ptr(),
-            desk.replies.ptr(),
-        );
-        let event = desk.reply()?;
+        let event = desk.ask(&request, rd::rd_kafka_DeleteConsumerGroupOffsets)?;
         check_all(items(|count| {
             rd::rd_kafka_DeleteConsumerGroupOffsets_result_groups(
                 rd::rd_kafka_event_DeleteConsumerGroupOffsets_result(event.ptr()),

@@ -16,6 +16,14 @@ use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr};
 use super::{Owned, millis, text};
 use crate::kafka::{Error, Result};
 
+type Call<T> = unsafe extern "C" fn(
+    *mut rd::rd_kafka_t,
+    *mut *mut T,
+    usize,
+    *const rd::rd_kafka_AdminOptions_t,
+    *mut rd::rd_kafka_queue_t,
+);
+
 /// Where requests go out and their replies come in. It must not outlive the client.
 struct Desk {
     client: *mut rd::rd_kafka_t,
@@ -49,6 +57,16 @@ impl Desk {
     /// the longest time-out that there is, and after a wait in vain the client must be dropped.
     fn for_coordinators<C: ClientContext>(client: &Client<C>, wait: Duration) -> Result<Self> {
         Ok(Self { deadline: Some(Instant::now() + wait), ..Self::new(client, Duration::from_secs(3600))? })
+    }
+
+    /// Sends one request, and waits for its reply.
+    ///
+    /// # Safety
+    /// `call` is librdkafka's for requests of this kind.
+    unsafe fn ask<T>(&self, request: &Owned<T>, call: Call<T>) -> Result<Owned<rd::rd_kafka_event_t>> {
+        // SAFETY: promised by the caller. The call copies the request.
+        unsafe { call(self.client, &mut request.ptr(), 1, self.options.ptr(), self.replies.ptr()) };
+        self.reply()
     }
 
     /// Once for each request, whose own time-out always brings a reply.

@@ -46,14 +46,7 @@ pub fn describe<C: ClientContext>(
     let (desk, request, mut settings) = (Desk::new(client, timeout)?, of.request()?, Vec::new());
     // SAFETY: the request is copied when it is made. The entries belong to `event` and are not used after it.
     unsafe {
-        rd::rd_kafka_DescribeConfigs(
-            desk.client,
-            &mut request.ptr(),
-            1,
-            desk.options.ptr(),
-            desk.replies.ptr(),
-        );
-        let event = desk.reply()?;
+        let event = desk.ask(&request, rd::rd_kafka_DescribeConfigs)?;
         let source = |entry| match rd::rd_kafka_ConfigEntry_source(entry) {
             Origin::RD_KAFKA_CONFIG_SOURCE_DYNAMIC_TOPIC_CONFIG => Source::Topic,
             Origin::RD_KAFKA_CONFIG_SOURCE_DEFAULT_CONFIG | Origin::RD_KAFKA_CONFIG_SOURCE_UNKNOWN_CONFIG => {
@@ -122,14 +115,7 @@ pub fn alter<C: ClientContext>(
             );
             Owned::new(error, rd::rd_kafka_error_destroy).map_or(Ok(()), |error| check_error(error.ptr()))?;
         }
-        rd::rd_kafka_IncrementalAlterConfigs(
-            desk.client,
-            &mut request.ptr(),
-            1,
-            desk.options.ptr(),
-            desk.replies.ptr(),
-        );
-        let event = desk.reply()?;
+        let event = desk.ask(&request, rd::rd_kafka_IncrementalAlterConfigs)?;
         let result = rd::rd_kafka_event_IncrementalAlterConfigs_result(event.ptr());
         let resources = items(|count| rd::rd_kafka_IncrementalAlterConfigs_result_resources(result, count));
         resources.iter().try_for_each(|&one| {

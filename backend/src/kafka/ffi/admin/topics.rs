@@ -73,8 +73,7 @@ pub fn create<C: ClientContext>(
                 c_string(value)?.as_ptr(),
             );
         }
-        rd::rd_kafka_CreateTopics(desk.client, &mut topic.ptr(), 1, desk.options.ptr(), desk.replies.ptr());
-        let event = desk.reply()?;
+        let event = desk.ask(&topic, rd::rd_kafka_CreateTopics)?;
         check_all(items(|count| {
             rd::rd_kafka_CreateTopics_result_topics(
                 rd::rd_kafka_event_CreateTopics_result(event.ptr()),
@@ -95,14 +94,7 @@ pub fn grow<C: ClientContext>(
     unsafe {
         let request = rd::rd_kafka_NewPartitions_new(name.as_ptr(), total, ptr::null_mut(), 0);
         let request = Owned::new(request, rd::rd_kafka_NewPartitions_destroy)?;
-        rd::rd_kafka_CreatePartitions(
-            desk.client,
-            &mut request.ptr(),
-            1,
-            desk.options.ptr(),
-            desk.replies.ptr(),
-        );
-        let event = desk.reply()?;
+        let event = desk.ask(&request, rd::rd_kafka_CreatePartitions)?;
         check_all(items(|count| {
             rd::rd_kafka_CreatePartitions_result_topics(
                 rd::rd_kafka_event_CreatePartitions_result(event.ptr()),
@@ -118,8 +110,7 @@ pub fn delete<C: ClientContext>(client: &Client<C>, topic: &str, timeout: Durati
     unsafe {
         let request =
             Owned::new(rd::rd_kafka_DeleteTopic_new(name.as_ptr()), rd::rd_kafka_DeleteTopic_destroy)?;
-        rd::rd_kafka_DeleteTopics(desk.client, &mut request.ptr(), 1, desk.options.ptr(), desk.replies.ptr());
-        let event = desk.reply()?;
+        let event = desk.ask(&request, rd::rd_kafka_DeleteTopics)?;
         check_all(items(|count| {
             rd::rd_kafka_DeleteTopics_result_topics(
                 rd::rd_kafka_event_DeleteTopics_result(event.ptr()),
@@ -140,14 +131,7 @@ pub fn purge<C: ClientContext>(
     unsafe {
         let request =
             Owned::new(rd::rd_kafka_DeleteRecords_new(before.ptr()), rd::rd_kafka_DeleteRecords_destroy)?;
-        rd::rd_kafka_DeleteRecords(
-            desk.client,
-            &mut request.ptr(),
-            1,
-            desk.options.ptr(),
-            desk.replies.ptr(),
-        );
-        let event = desk.reply()?;
+        let event = desk.ask(&request, rd::rd_kafka_DeleteRecords)?;
         check_each(rd::rd_kafka_DeleteRecords_result_offsets(rd::rd_kafka_event_DeleteRecords_result(
             event.ptr(),
         )))
