@@ -15,11 +15,11 @@ use flate2::write::GzEncoder;
 const TARGET: &str = "wasm32-unknown-unknown";
 
 /// What takes the place of the lines in `index.html` that are meant for Trunk.
-const LINKS: &str = r#"    <link rel="icon" href="/ui/icon.svg">
-    <link rel="stylesheet" href="/ui/style.css">
-    <link rel="modulepreload" href="/ui/weir.js">
-    <link rel="preload" href="/ui/weir_bg.wasm" as="fetch" type="application/wasm" crossorigin>
-    <script type="module" src="/ui/start.js"></script>
+const LINKS: &str = r#"    <link rel="icon" href="ui/icon.svg">
+    <link rel="stylesheet" href="ui/style.css">
+    <link rel="modulepreload" href="ui/weir.js">
+    <link rel="preload" href="ui/weir_bg.wasm" as="fetch" type="application/wasm" crossorigin>
+    <script type="module" src="ui/start.js"></script>
   </head>"#;
 
 fn main() -> Result<()> {

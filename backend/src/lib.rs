@@ -7,10 +7,11 @@
 //! | The program | [`cli`], [`app`] |
 //! | Interfaces | [`http`] |
 //! | Features | [`console`], [`gateway`], [`replay`], [`orders`], [`pipeline`] |
-//! | What features share | [`work`], [`source`], [`topics`], [`bounds`], [`selection`], [`view`], [`refusal`] |
+//! | What features share | [`access`], [`work`], [`source`], [`topics`], [`bounds`], [`selection`], [`view`], [`refusal`] |
 //! | The outside | [`kafka`], [`store`], [`web`], [`sandbox`] |
-//! | Pure values | [`record`] |
+//! | Pure values | [`record`], [`spelling`] |
 
+pub mod access;
 pub mod app;
 pub mod bounds;
 pub mod cli;
@@ -26,6 +27,7 @@ pub mod replay;
 pub mod sandbox;
 pub mod selection;
 pub mod source;
+pub mod spelling;
 pub mod store;
 pub mod topics;
 pub mod view;

@@ -8,6 +8,9 @@ pub enum Refusal {
     Invalid { field: String, cause: String },
     #[error("target.url: {0}")]
     NotAllowed(String),
+    /// It is beyond what the caller has been granted.
+    #[error("{0}")]
+    Forbidden(String),
     #[error("{0}")]
     NotFound(String),
     /// Things are not in a state for that.

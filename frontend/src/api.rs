@@ -38,7 +38,7 @@ pub fn json(body: &impl Serialize) -> Option<String> {
 
 /// With the same key, a second click or a repeated request launches nothing more.
 pub async fn launch(request: &replay::Request, key: &str) -> Result<Replay, Problem> {
-    read(Request::post("/api/replays").header("Idempotency-Key", key).json(request)).await
+    read(Request::post("api/replays").header("Idempotency-Key", key).json(request)).await
 }
 
 pub fn new_key() -> String {
@@ -52,6 +52,9 @@ pub async fn read<T: DeserializeOwned>(request: Result<Request, gloo_net::Error>
 pub async fn send(request: Result<Request, gloo_net::Error>) -> Result<Response, Problem> {
     let unreachable = |_| problem(None, "Weir cannot be reached.".into());
     let response = request.map_err(unreachable)?.send().await.map_err(unreachable)?;
+    if response.status() == 401 {
+        crate::site::sign_in();
+    }
     if response.ok() {
         return Ok(response);
     }

@@ -10,9 +10,10 @@ use gloo_net::websocket::futures::WebSocket;
 use gloo_timers::future::sleep;
 use leptos::prelude::{Update as _, *};
 use leptos::task::spawn_local;
+use weir_shared::access::{Identity, Role};
 use weir_shared::live::{Board, HEARTBEAT, Update};
 
-use crate::format;
+use crate::{api, format, site};
 
 const RETRY_FIRST: Duration = Duration::from_millis(250);
 const RETRY_MAX: Duration = Duration::from_secs(3);
@@ -58,9 +59,15 @@ impl Live {
         Memo::new(move |_| self.board.with(&pick))
     }
 
-    /// Whether the server would refuse a change, or not hear of it.
+    /// Whether the server would refuse an operator's change, or not hear of it.
     pub fn locked(self) -> Memo<bool> {
-        self.part(move |board| board.read_only || self.link.get() != Link::Live)
+        self.locked_below(Role::Operator)
+    }
+
+    pub fn locked_below(self, role: Role) -> Memo<bool> {
+        self.part(move |board| {
+            board.read_only || !board.identity.role.includes(role) || self.link.get() != Link::Live
+        })
     }
 
     async fn stay_connected(self) {
@@ -74,6 +81,8 @@ impl Live {
                 None if self.link.get_untracked() == Link::Connecting => self.link.set(Link::Unreachable),
                 None => {}
             }
+            // A browser does not say why a WebSocket was refused. This leads to the sign-in page if that is the cause.
+            spawn_local(async { drop(api::get::<Identity>("api/identity").await) });
             sleep(pause).await;
             pause = (pause * 2).min(RETRY_MAX);
         }
@@ -81,8 +90,8 @@ impl Live {
 
     /// Applies updates until the link breaks or falls silent, and returns when the last one came.
     async fn listen(self) -> Option<i64> {
-        let origin = location().origin().ok()?;
-        let mut socket = WebSocket::open(&format!("{}/api/live", origin.replacen("http", "ws", 1))).ok()?;
+        let mut socket =
+            WebSocket::open(&format!("{}api/live", site::base().replacen("http", "ws", 1))).ok()?;
         let mut last_heard = None;
         while let Either::Left((Some(Ok(Message::Text(text))), _)) =
             select(socket.next(), pin!(sleep(3 * HEARTBEAT))).await

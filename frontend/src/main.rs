@@ -10,8 +10,10 @@ mod live;
 mod pages;
 mod pipeline;
 mod replay;
+mod site;
 
 fn main() {
     console_error_panic_hook::set_once();
+    site::add_missing_base();
     leptos::mount::mount_to_body(pages::Shell);
 }

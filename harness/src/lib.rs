@@ -65,6 +65,12 @@ fn free_ports(count: u16) -> u16 {
         .unwrap()
 }
 
+/// A certificate for 127.0.0.1, and its key, in PEM.
+pub fn self_signed() -> (String, String) {
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    (made.cert.pem(), made.signing_key.serialize_pem())
+}
+
 fn runtime() -> tokio::runtime::Runtime {
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
 }

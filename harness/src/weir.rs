@@ -24,6 +24,9 @@ pub struct Weir {
     pub folder: TempDir,
     /// `127.0.0.1:PORT`.
     pub address: String,
+    /// Sent with each request that has no `authorization` or `cookie` of its own.
+    pub token: Option<String>,
+    pub variables: Vec<(&'static str, String)>,
     database: OnceLock<Arc<Database>>,
     process: Option<Child>,
     agent: ureq::Agent,
@@ -66,6 +69,8 @@ impl Weir {
             arguments,
             folder,
             address,
+            token: None,
+            variables: Vec::new(),
             database: OnceLock::new(),
             process: None,
             agent,
@@ -83,7 +88,8 @@ impl Weir {
         self.database.get_or_init(|| Database::start(Engine::chosen().unwrap_or(Engine::Sqlite)).into())
     }
 
-    fn command(&self) -> Command {
+    /// The binary, without any `WEIR_*` of whoever runs the tests.
+    pub fn command(&self) -> Command {
         let mut command = Command::new(&self.binary);
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("WEIR_")) {
             command.env_remove(name);
@@ -108,6 +114,7 @@ impl Weir {
             ("WEIR_DATABASE", &self.database().url()),
             ("WEIR_CONFIG", "weir.toml"),
         ]);
+        command.envs(self.variables.iter().cloned());
         command.args(&self.arguments).current_dir(&self.folder).stdin(Stdio::null());
         self.process = Some(command.stderr(log.try_clone().unwrap()).stdout(log).spawn().unwrap());
     }
@@ -140,6 +147,10 @@ impl Weir {
     pub fn interrupt(&mut self) -> ExitStatus {
         self.signal(Signal::INT);
         self.await_exit()
+    }
+
+    pub fn terminate(&self) {
+        self.signal(Signal::TERM);
     }
 
     pub fn freeze(&self) {
@@ -192,6 +203,11 @@ impl Weir {
         // A connection that was kept from before a restart would fail the next request.
         for (name, value) in headers.iter().chain(&[("connection", "close")]) {
             request = request.header(*name, *value);
+        }
+        if let Some(token) = &self.token
+            && !headers.iter().any(|(name, _)| ["authorization", "cookie"].contains(name))
+        {
+            request = request.header("authorization", format!("Bearer {token}"));
         }
         let (parts, mut body) = self.agent.run(request.body(body).unwrap())?.into_parts();
         Ok(Reply {

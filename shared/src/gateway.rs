@@ -1,9 +1,12 @@
 //! What one server's HTTP gateway has done since it started, and who reads through it.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+use crate::Rfc3339;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GatewayStatus {
     pub totals: Traffic,
@@ -20,21 +23,32 @@ pub struct GatewayStatus {
 }
 
 /// Counts of records.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Traffic {
     pub written: u64,
     pub failed: u64,
     pub read: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+impl std::iter::Sum for Traffic {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, one| Self {
+            written: sum.written + one.written,
+            failed: sum.failed + one.failed,
+            read: sum.read + one.read,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TrafficAt {
+    #[schemars(with = "Rfc3339")]
     pub at: Timestamp,
     #[serde(flatten)]
     pub totals: Traffic,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TopicTraffic {
     pub topic: String,
     #[serde(flatten)]
@@ -42,10 +56,11 @@ pub struct TopicTraffic {
 }
 
 /// Records that were not written, for one cause.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct WriteFailure {
     /// Of the last.
+    #[schemars(with = "Rfc3339")]
     pub at: Timestamp,
     pub topic: String,
     pub records: u64,
@@ -54,7 +69,7 @@ pub struct WriteFailure {
     pub after_answer: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ConsumerInstance {
     pub group: String,
@@ -67,12 +82,13 @@ pub struct ConsumerInstance {
     pub read: u64,
     /// Offsets beyond those, as of its last fetch. `None` before the first.
     pub lag: Option<u64>,
+    #[schemars(with = "Rfc3339")]
     pub last_call: Timestamp,
     /// Why it gets no further.
     pub problem: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum ConsumerState {
     #[default]

@@ -2,6 +2,7 @@
 //!
 //! Decimals are strings here, so that their digits survive a JavaScript client.
 
+pub mod access;
 pub mod console;
 pub mod gateway;
 pub mod live;
@@ -13,10 +14,11 @@ pub mod replay;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 /// An RFC 9457 problem document: the body of every error reply.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Problem {
     pub title: String,
     pub status: u16,
@@ -29,18 +31,23 @@ pub struct Problem {
     pub replay: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Health {
     /// Empty when all is well.
     pub faults: Vec<Fault>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Fault {
     /// `Kafka`, `Database`, `Orders` or `Pipeline NAME`.
     pub part: String,
     pub cause: String,
 }
+
+/// Stands for a [`Timestamp`] in the API's description.
+#[derive(JsonSchema)]
+#[schemars(inline, description = "", extend("format" = "date-time"))]
+struct Rfc3339(#[expect(dead_code, reason = "only its type is read")] String);
 
 /// Tells a field that is `null` from one that is left out.
 fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<T>, D::Error> {
@@ -48,12 +55,13 @@ fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Op
 }
 
 /// One of the servers that share a database, and its part of the work.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Instance {
     /// Its host name and port.
     pub name: String,
     pub version: String,
+    #[schemars(with = "Rfc3339")]
     pub started_at: Timestamp,
     /// It is the one that was asked.
     pub answering: bool,
@@ -67,7 +75,7 @@ pub struct Instance {
 }
 
 /// What had stopped because the database was restored, and now goes on.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Recovered {
     pub pipelines: Vec<String>,
     /// The order generator.

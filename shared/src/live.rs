@@ -6,8 +6,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::access::Identity;
 use crate::gateway::GatewayStatus;
 use crate::orders::OrdersStatus;
 use crate::pipeline::{KeyTotals, PipelineStatus, Reject, Window};
@@ -22,10 +24,12 @@ pub const GATEWAY_ROWS_KEPT: usize = 200;
 /// The server sends something at least this often, so that a client can tell silence from a dead link.
 pub const HEARTBEAT: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Board {
     pub read_only: bool,
+    /// Whom the snapshot is for.
+    pub identity: Identity,
     pub health: Health,
     /// Oldest first.
     pub instances: Vec<Instance>,
@@ -37,7 +41,7 @@ pub struct Board {
     pub gateway: GatewayStatus,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PipelineBoard {
     pub status: Option<PipelineStatus>,
     /// Oldest first.
@@ -48,7 +52,7 @@ pub struct PipelineBoard {
     pub late: Vec<Reject>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", content = "data", rename_all = "camelCase")]
 pub enum Update {
     Snapshot(Box<Board>),

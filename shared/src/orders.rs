@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU32;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::present;
@@ -10,7 +11,7 @@ use crate::present;
 pub const PIPELINE: &str = "orders";
 
 /// Whether a job runs, and how fast.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Throttle {
     pub running: bool,
     /// Orders a second. `None` is as fast as the machine goes.
@@ -18,7 +19,7 @@ pub struct Throttle {
 }
 
 /// What to change in a [`Throttle`]. A field that is left out stays; `"rate": null` lifts the limit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ThrottleChange {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -35,7 +36,7 @@ impl Throttle {
 }
 
 /// `placed` is always the sum of `waiting`, `processed` and `missing`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct OrdersStatus {
     pub placed: u64,

@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Rfc3339;
 use crate::replay::Bound;
 
 /// Exact decimals by measure name.
 pub type Measures = BTreeMap<String, String>;
 
 /// A pipeline as its author writes it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Definition {
     pub name: String,
@@ -41,7 +43,7 @@ pub struct Definition {
     pub names: Names,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a string or a list of strings")]
 pub enum OneOrMany {
     One(String),
@@ -57,7 +59,7 @@ impl OneOrMany {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum LatePolicy {
     /// A late record is counted like any other.
@@ -68,7 +70,7 @@ pub enum LatePolicy {
 }
 
 /// The names of a pipeline's tables (which are also its topics) and of their columns.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Names {
     pub totals: Option<String>,
@@ -79,7 +81,7 @@ pub struct Names {
     pub keys: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum PipelineState {
     Starting,
@@ -89,7 +91,7 @@ pub enum PipelineState {
     Stopped,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PipelineStatus {
     pub name: String,
@@ -110,8 +112,10 @@ pub struct PipelineStatus {
     /// The newest, oldest first.
     pub gaps: Vec<Gap>,
     /// Every window that ends at or before this is closed.
+    #[schemars(with = "Option<Rfc3339>")]
     pub closed_through: Option<Timestamp>,
     /// Windows that start before this have been deleted under `retain`.
+    #[schemars(with = "Option<Rfc3339>")]
     pub pruned_before: Option<Timestamp>,
     /// `None` when every partition is quiet.
     pub held_by: Option<HeldBy>,
@@ -120,24 +124,27 @@ pub struct PipelineStatus {
 }
 
 /// The partition with the slowest clock, for which the next window waits.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct HeldBy {
     pub partition: i32,
     /// `None` if it has not been heard from.
+    #[schemars(with = "Option<Rfc3339>")]
     pub clock: Option<Timestamp>,
     pub lag: u64,
 }
 
 /// Event times of which the pipeline may not have read every record.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Gap {
     pub kind: GapKind,
     /// `None` is the beginning of time.
+    #[schemars(with = "Option<Rfc3339>")]
     pub from: Option<Timestamp>,
+    #[schemars(with = "Rfc3339")]
     pub to: Timestamp,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum GapKind {
     /// They lie before where it began.
@@ -152,9 +159,10 @@ impl Gap {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Window {
+    #[schemars(with = "Rfc3339")]
     pub start: Timestamp,
     /// Of the pipeline's time zone, at the start.
     pub utc_offset_seconds: i64,
@@ -169,14 +177,15 @@ pub struct Window {
     pub measures: Measures,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Windows {
     pub windows: Vec<Window>,
 }
 
 /// One key in one window.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Row {
+    #[schemars(with = "Rfc3339")]
     pub start: Timestamp,
     pub key: OneOrMany,
     pub count: u64,
@@ -184,10 +193,12 @@ pub struct Row {
 }
 
 /// One key over the windows from `from` up to `to`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct KeyTotals {
     pub key: OneOrMany,
+    #[schemars(with = "Rfc3339")]
     pub from: Timestamp,
+    #[schemars(with = "Rfc3339")]
     pub to: Timestamp,
     pub count: u64,
     /// Without a record, a sum is 0 and the other measures are left out.
@@ -195,13 +206,13 @@ pub struct KeyTotals {
 }
 
 /// The largest keys by the first measure, or by count if there is no measure.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TopKeys {
     pub keys: Vec<KeyTotals>,
 }
 
 /// A record that was rejected, or was late.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Reject {
     pub partition: i32,
@@ -209,10 +220,11 @@ pub struct Reject {
     pub reason: String,
     /// The start of the value, as text. `None` for a tombstone.
     pub sample: Option<String>,
+    #[schemars(with = "Rfc3339")]
     pub seen_at: Timestamp,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Rejects {
     /// Newest first.
     pub rejects: Vec<Reject>,
@@ -221,7 +233,7 @@ pub struct Rejects {
 }
 
 /// What a definition makes of its topic's newest records.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PipelinePreview {
     pub topic_offsets: u64,
@@ -239,7 +251,7 @@ pub struct PipelinePreview {
     pub rejects: Vec<Reject>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SampledField {
     pub path: String,
     pub kind: FieldKind,
@@ -248,7 +260,7 @@ pub struct SampledField {
     pub example: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum FieldKind {
     Time,

@@ -1,5 +1,6 @@
 //! `cargo xtask`: each task installs what it needs and is missing, and then does its work.
 
+mod dist;
 mod setup;
 
 use std::os::unix::process::CommandExt;
@@ -8,7 +9,7 @@ use std::process::Command;
 
 use anyhow::Result;
 use clap::Parser;
-use setup::{BROKER, BROWSER, BUILD, DATABASES, PEERS, PYTHON, SEARCHERS};
+use setup::{BROKER, BROWSER, BUILD, CURL, DATABASES, PEERS, PYTHON, SEARCHERS};
 use xshell::{Cmd, Shell, cmd};
 
 const WASM: &str = "wasm32-unknown-unknown";
@@ -19,9 +20,17 @@ enum Task {
     /// Build Weir and run `weir demo` with the given arguments
     Demo(Rest),
     /// Check formatting, lint, and run every test; arguments go to the test runner
-    Test(Rest),
+    Test {
+        /// Run the brokers in this version, such as 3.9
+        #[arg(long, value_name = "VERSION")]
+        kafka: Option<String>,
+        #[command(flatten)]
+        rest: Rest,
+    },
     /// Build target/release/weir, with the dashboard inside
     Build,
+    /// Build a release archive for this kind of machine, in target/dist
+    Dist,
     /// Measure speed and memory; `-- --help` lists the options
     Bench(Rest),
     /// Serve the dashboard with Trunk, rebuilding it on each change, in front of a running Weir
@@ -52,8 +61,9 @@ fn main() -> Result<()> {
                 "cargo run --locked --release --manifest-path {manifest} -- demo {arguments...}"
             ))
         }
-        Task::Test(Rest { arguments }) => {
-            setup::ensure(&sh, &[BUILD, BROKER, BROWSER, DATABASES, PEERS, PYTHON])?;
+        Task::Test { kafka, rest: Rest { arguments } } => {
+            setup::ensure(&sh, &[BUILD, BROKER, BROWSER, DATABASES, PEERS, PYTHON, CURL])?;
+            kafka.iter().for_each(|version| sh.set_var("WEIR_KAFKA_VERSION", version));
             setup::linters(&sh)?;
             cmd!(sh, "cargo fmt --all --check").run()?;
             cmd!(sh, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
@@ -66,6 +76,11 @@ fn main() -> Result<()> {
         Task::Build => {
             setup::ensure(&sh, &[BUILD])?;
             Ok(build()?)
+        }
+        Task::Dist => {
+            setup::ensure(&sh, &[BUILD])?;
+            build()?;
+            dist::pack(&sh).map(|archive| println!("{}", archive.display()))
         }
         Task::Bench(Rest { arguments }) => {
             setup::ensure(&sh, &[BUILD, BROKER, BROWSER, DATABASES, PEERS, SEARCHERS])?;

@@ -20,11 +20,20 @@ pub struct Need {
 
 const MANAGERS: [&str; 3] = ["apt-get", "dnf", "brew"];
 
-pub const BUILD: &[Need] = &[Need {
-    name: "C build tools",
-    is_met: |_| ["cc", "c++", "make"].into_iter().all(on_path),
-    packages: ["build-essential", "gcc gcc-c++ make which", "make"],
-}];
+pub const BUILD: &[Need] = &[
+    Need {
+        name: "C build tools",
+        is_met: |_| ["cc", "c++", "make"].into_iter().all(on_path),
+        packages: ["build-essential", "gcc gcc-c++ make which", "make"],
+    },
+    Need {
+        name: "Perl, to build OpenSSL",
+        is_met: |sh| succeeds(cmd!(sh, "perl -MFindBin -MIPC::Cmd -MTime::Piece -e 1")),
+        packages: ["perl"; 3],
+    },
+];
+
+pub const CURL: &[Need] = &[Need { name: "curl", is_met: |_| on_path("curl"), packages: ["curl"; 3] }];
 
 pub const BROKER: &[Need] = &[
     Need {

@@ -4,6 +4,7 @@ pub mod config;
 mod dependents;
 mod health;
 mod instances;
+mod metrics;
 
 use std::sync::Arc;
 use std::thread;

@@ -9,6 +9,8 @@ use serde::de::DeserializeOwned;
 use weir_shared::Problem;
 use weir_shared::replay::{Replay, Request};
 
+use crate::access::Secret;
+
 const ANSWER_WITHIN: Duration = Duration::from_secs(90);
 const LAUNCH_RETRIED_FOR: Duration = Duration::from_secs(30);
 pub const RETRY_GAP: Duration = Duration::from_millis(500);
@@ -27,9 +29,12 @@ pub struct Connection {
     /// The running Weir
     #[arg(long, global = true, env = "WEIR_SERVER", value_name = "URL", default_value = "http://127.0.0.1:8082", value_parser = parse_server)]
     server: Url,
-    /// Its --token
+    /// One of its tokens
     #[arg(long, global = true, env = "WEIR_TOKEN", hide_env_values = true)]
     token: Option<String>,
+    /// A file that holds --token
+    #[arg(long, global = true, env = "WEIR_TOKEN_FILE", value_name = "FILE")]
+    token_file: Option<std::path::PathBuf>,
 }
 
 impl Connection {
@@ -37,7 +42,9 @@ impl Connection {
     pub fn run(&self, root: &'static str, command: impl AsyncFnOnce(&Client) -> Result<u8>) -> ExitCode {
         let run = || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            runtime.block_on(command(&Client::new(&self.server, self.token.clone(), root)?))
+            let token = super::secret("--token", self.token.as_deref(), self.token_file.as_deref());
+            let token = token.map_err(|error| Refused(format!("{error:#}")))?;
+            runtime.block_on(command(&Client::new(&self.server, token, root)?))
         };
         ExitCode::from(run().unwrap_or_else(|error| {
             eprintln!("weir: {}", printable(&format!("{error:#}")));
@@ -56,15 +63,20 @@ fn parse_server(text: &str) -> Result<Url, &'static str> {
 pub struct Client {
     http: reqwest::Client,
     server: Url,
-    token: Option<String>,
+    token: Option<Secret>,
     root: &'static str,
 }
 
 impl Client {
-    fn new(server: &Url, token: Option<String>, root: &'static str) -> Result<Self> {
+    fn new(server: &Url, token: Option<Secret>, root: &'static str) -> Result<Self> {
         // The address in a browser's bar serves too.
         let mut server = server.clone();
-        let base = server.path().split("/ui").next().unwrap_or_default().to_owned();
+        let base = format!("{}/", server.path())
+            .split("/ui/")
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches('/')
+            .to_owned();
         server.set_path(&base);
         Ok(Self {
             http: crate::web::client(&server).read_timeout(ANSWER_WITHIN).build()?,
@@ -81,7 +93,10 @@ impl Client {
             .pop_if_empty()
             .extend(["api", self.root])
             .extend(path);
-        self.token.iter().fold(self.http.request(method, url), RequestBuilder::bearer_auth)
+        self.token
+            .iter()
+            .map(Secret::reveal)
+            .fold(self.http.request(method, url), RequestBuilder::bearer_auth)
     }
 
     pub async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {

@@ -1,22 +1,20 @@
 //! From parsed arguments to a running server, and back down.
 
-use std::io::Write;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
+use anyhow::{Context as _, Result};
 use parking_lot::Mutex;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::Options;
+use super::output::Progress;
+use super::{Options, secret};
 use crate::app::{App, config};
 use crate::gateway::Gateway;
 use crate::gateway::produce::Rules;
-use crate::http::{self, Access, Server};
+use crate::http::Server;
 use crate::kafka::{Kafka, Settings};
 use crate::orders::{self, DEFAULT_RATE};
 use crate::pipeline::Plan;
@@ -26,7 +24,9 @@ use crate::sandbox::Sandbox;
 use crate::store::{Address, Store};
 use crate::work::{Context, Trouble, spawn};
 
-/// How long jobs get to finish. Cutting them off is safe, since every one of them survives a crash.
+/// How long requests get to finish. With the next, it stays within the 30 s that Kubernetes gives.
+const DRAIN: Duration = Duration::from_secs(20);
+/// How long jobs get to finish after that. Cutting them off is safe, since every one of them survives a crash.
 const WIND_DOWN: Duration = Duration::from_secs(3);
 /// The address is printed once all is ready, or after this long, when the dashboard can say what is not.
 const READY_WITHIN: Duration = Duration::from_secs(15);
@@ -39,24 +39,18 @@ pub fn launch(brokers: Option<String>, demo: Option<config::Orders>, options: Op
     }
     let rules = Rules::new(file.producers)?;
     let settings = Settings::default().with(properties(&options.properties)?)?;
-    ensure!(
-        options.listen.ip().is_loopback() || options.token.is_some(),
-        "--listen {} would open Weir to the network; set --token as well",
-        options.listen
-    );
-    let listener = TcpListener::bind(options.listen).with_context(|| {
-        format!("cannot listen on {}; choose another address with --listen", options.listen)
-    })?;
+    allow_more_files();
+    let (listener, policy, url) = options.exposure.open(file.tokens, file.anonymous)?;
     // With a cluster and a database of its own, it needs no disk.
     let (is_demo, has_cluster) = (demo.is_some(), brokers.is_some());
-    let data_dir = || data_dir(&options, is_demo, has_cluster);
-    let database = options.database.as_deref().map(Address::parse).transpose().context("--database")?;
+    let data_dir = || data_dir(options.data_dir.clone(), is_demo, has_cluster);
+    let database = secret("--database", options.database.as_deref(), options.database_file.as_deref())?;
+    let database = database.map(|url| Address::parse(url.reveal())).transpose().context("--database")?;
     let store = Store::open(
         database.map_or_else(|| data_dir().map(|data| Address::Sqlite(data.join("weir.db"))), Ok)?,
     )?;
 
-    allow_more_files();
-    let progress = Progress::new();
+    let progress = Progress::new(options.log_format);
     let (brokers, sandbox) = match brokers {
         Some(brokers) => (brokers, None),
         None => {
@@ -65,54 +59,61 @@ pub fn launch(brokers: Option<String>, demo: Option<config::Orders>, options: Op
         }
     };
     let context = Context::new(Kafka::new(settings.at(&brokers))?, store)?;
-    let Options { token, read_only, allow_origin, allow_target, max_replays, listen, .. } = options;
+
     let orders = scenario(demo, file.orders);
-    let replays =
-        replay::Policy { running_max: max_replays, targets: allow_target, orders: orders.is_some() };
+    let replays = replay::Policy {
+        running_max: options.max_replays,
+        targets: options.allow_target,
+        orders: orders.is_some(),
+    };
     let gateway = Gateway::new(context.clone(), file.gateway, rules);
     let app = Arc::new(App::new(
         context.clone(),
-        listener.local_addr()?.port(),
+        listener.socket.local_addr()?.port(),
         orders,
         file.pipelines,
         replays,
         gateway,
     )?);
-    let access = Access { token, read_only, origins: allow_origin, loopback_only: listen.ip().is_loopback() };
-    let server = Arc::new(Server::new(app.clone(), access));
+    let server = Arc::new(Server::new(app.clone(), policy)?);
 
     let runtime =
         tokio::runtime::Builder::new_multi_thread().max_blocking_threads(64).enable_all().build()?;
-    runtime.block_on(async { stop_on_signal(context.stop.clone()) })?;
-    let mut address = listener.local_addr()?;
-    if address.ip().is_unspecified() {
-        address = SocketAddr::from((Ipv4Addr::LOCALHOST, address.port()));
-    }
-    let serving = runtime.spawn(http::serve(server.clone(), listener));
+    let (draining, hurry) = (server.draining.clone(), CancellationToken::new());
+    runtime.block_on(async { follow_signals([draining.clone(), hurry.clone()]) })?;
+    let serving = runtime.spawn(listener.serve(server.clone()));
     let jobs = spawn("probe-kafka", {
         let app = app.clone();
         move || app.run()
     });
-    spawn("live", move || server.feed());
+    let recording = spawn("audit-log", move || server.run());
     if let Some(sandbox) = sandbox.clone() {
         let context = context.clone();
         spawn("sandbox", move || keep_running(&context, &sandbox));
     }
 
-    await_ready(&app, &progress);
+    await_ready(&app, &progress, &draining);
     drop(progress);
-    if !context.stopping() {
-        let (url, database) = (format!("http://{address}/ui/"), context.store.address());
-        // Whoever was reading may have gone, which is no reason to stop.
-        let _ = writeln!(
-            std::io::stdout(),
-            "\n  Weir is running at {url}\n\n  Kafka     {brokers}\n  Database  {database}\n\n  Press Ctrl-C to stop."
-        );
+    if !draining.is_cancelled() {
+        options.log_format.announce(&url, &brokers, &context.store.address().to_string());
     }
 
-    runtime.block_on(context.stop.cancelled());
+    // The jobs go on through the drain, since requests may be waiting for them.
+    runtime.block_on(async {
+        draining.cancelled().await;
+        if !matches!(hurry.run_until_cancelled(tokio::time::timeout(DRAIN, serving)).await, Some(Ok(_))) {
+            tracing::warn!("stopping before every request has been answered");
+        }
+    });
+    context.stop.cancel();
+    let closing = runtime.spawn({
+        let app = app.clone();
+        async move { app.gateway.closed().await }
+    });
     let stopped_at = Instant::now();
-    while !(jobs.is_finished() && serving.is_finished()) && stopped_at.elapsed() < WIND_DOWN {
+    while !(jobs.is_finished() && recording.is_finished() && closing.is_finished())
+        && stopped_at.elapsed() < WIND_DOWN
+    {
         std::thread::sleep(Duration::from_millis(10));
     }
     match app.gateway.unwritten_bytes() {
@@ -153,7 +154,7 @@ fn properties(arguments: &[String]) -> Result<Vec<(String, String)>> {
     pairs.collect()
 }
 
-fn data_dir(options: &Options, demo: bool, own_cluster: bool) -> Result<PathBuf> {
+fn data_dir(given: Option<PathBuf>, demo: bool, own_cluster: bool) -> Result<PathBuf> {
     // A database belongs to one cluster, so each way of running has a default of its own.
     let name = match (demo, own_cluster) {
         (true, false) => "demo",
@@ -161,8 +162,7 @@ fn data_dir(options: &Options, demo: bool, own_cluster: bool) -> Result<PathBuf>
         (false, _) => "serve",
     };
     let default = || dirs::data_dir().map(|data| data.join("weir").join(name));
-    let folder =
-        options.data_dir.clone().or_else(default).context("there is no home directory; give --data-dir")?;
+    let folder = given.or_else(default).context("there is no home directory; give --data-dir")?;
     std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
     Ok(folder)
 }
@@ -178,14 +178,17 @@ fn allow_more_files() {
     );
 }
 
-fn stop_on_signal(stop: CancellationToken) -> Result<()> {
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-        let (mut signal, stop) = (signal(kind)?, stop.clone());
-        tokio::spawn(async move {
-            signal.recv().await;
-            stop.cancel();
-        });
-    }
+/// Each signal cancels the next of these.
+fn follow_signals(stages: [CancellationToken; 2]) -> Result<()> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    tokio::spawn(async move {
+        for stage in stages {
+            tokio::select! {
+                _ = interrupt.recv() => stage.cancel(),
+                _ = terminate.recv() => stage.cancel(),
+            }
+        }
+    });
     Ok(())
 }
 
@@ -199,35 +202,10 @@ fn keep_running(context: &Context, sandbox: &Mutex<Sandbox>) {
     }
 }
 
-fn await_ready(app: &App, progress: &Progress) {
+fn await_ready(app: &App, progress: &Progress, draining: &CancellationToken) {
     progress.step(if app.orders.is_some() { "Setting up the order scenario" } else { "Connecting to Kafka" });
     let started = Instant::now();
-    while !app.health().faults.is_empty() && started.elapsed() < READY_WITHIN && !app.context.stopping() {
+    while !app.health().faults.is_empty() && started.elapsed() < READY_WITHIN && !draining.is_cancelled() {
         app.context.sleep(Duration::from_millis(20));
-    }
-}
-
-/// A spinner at a terminal, and plain lines anywhere else.
-struct Progress(ProgressBar);
-
-impl Progress {
-    fn new() -> Self {
-        let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})").expect("a valid template");
-        let bar = ProgressBar::new_spinner().with_style(style);
-        bar.enable_steady_tick(Duration::from_millis(100));
-        Self(bar)
-    }
-
-    fn step(&self, step: &str) {
-        if self.0.is_hidden() {
-            eprintln!("{step}");
-        }
-        self.0.set_message(step.to_owned());
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        self.0.finish_and_clear();
     }
 }

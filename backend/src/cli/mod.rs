@@ -1,21 +1,25 @@
 //! The command line.
 
 mod client;
+mod exposure;
 mod launch;
+mod output;
 mod query;
 mod recover;
 mod replay;
 mod values;
 
-use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
-use clap::{Args, Parser, Subcommand};
+use anyhow::{Context, Result};
+use base64::Engine;
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use output::LogFormat;
 
+use crate::access::Secret;
 use crate::app::config::{self, History};
-use crate::http::AllowedOrigin;
 use crate::replay::AllowedTarget;
 
 /// A gateway and dashboard for Apache Kafka: exact window statistics and safe replay.
@@ -56,52 +60,90 @@ enum Command {
     Query(query::QueryCommand),
     /// Have a running Weir go on after its database was restored from a backup
     Recover(recover::RecoverCommand),
+    /// Print a new random token
+    Token,
+    /// Print a script that completes weir's commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Cli {
     pub fn run(self) -> ExitCode {
-        let served = match self.command {
+        match self.command {
             Command::Demo { brokers, rate, history, options } => {
-                launch::launch(brokers, Some(config::Orders { rate, history }), options)
+                serve(brokers, Some(config::Orders { rate, history }), options)
             }
-            Command::Serve { brokers, options } => launch::launch(Some(brokers), None, options),
-            Command::Replay(command) => return command.run(),
-            Command::Query(command) => return command.run(),
-            Command::Recover(command) => return command.run(),
-        };
-        served.map_or_else(
-            |error| {
-                eprintln!("weir: {error:#}");
-                ExitCode::FAILURE
-            },
-            |()| ExitCode::SUCCESS,
-        )
+            Command::Serve { brokers, options } => serve(Some(brokers), None, options),
+            Command::Replay(command) => command.run(),
+            Command::Query(command) => command.run(),
+            Command::Recover(command) => command.run(),
+            Command::Token => {
+                let mut bytes = [0; 24];
+                aws_lc_rs::rand::fill(&mut bytes).expect("the system has random numbers");
+                // The prefix keeps it from looking like an option, and lets a scanner find one that has leaked.
+                print(format!("weir_{}\n", base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(bytes)).as_bytes())
+            }
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "weir", &mut script);
+                print(&script)
+            }
+        }
     }
+}
+
+fn print(text: &[u8]) -> ExitCode {
+    std::io::stdout().write_all(text).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn serve(brokers: Option<String>, demo: Option<config::Orders>, options: Options) -> ExitCode {
+    let format = options.log_format;
+    format.start();
+    warn_of_mistyped_variables();
+    launch::launch(brokers, demo, options)
+        .inspect_err(|error| format.fail(error))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+/// Only of near misses: Kubernetes sets `WEIR_PORT` and others for a service of that name.
+fn warn_of_mistyped_variables() {
+    let command = Cli::command();
+    let arguments = command.get_subcommands().flat_map(clap::Command::get_arguments);
+    let known: Vec<_> = arguments
+        .filter_map(|argument| argument.get_env()?.to_str()?.strip_prefix("WEIR_"))
+        .chain(["LOG"])
+        .collect();
+    for (name, _) in std::env::vars_os() {
+        if let Some(name) =
+            name.to_str().and_then(|name| name.strip_prefix("WEIR_")).filter(|name| !known.contains(name))
+            && let Some(meant) = crate::spelling::nearest(name, known.iter().copied())
+        {
+            tracing::warn!("the variable WEIR_{name} has no effect; did you mean WEIR_{meant}?");
+        }
+    }
+}
+
+/// From an option, or from the file that its twin names.
+fn secret(option: &str, text: Option<&str>, file: Option<&Path>) -> Result<Option<Secret>> {
+    file.map(Secret::read).or_else(|| text.map(Secret::new)).transpose().context(option.to_owned())
 }
 
 #[derive(Args)]
 struct Options {
-    /// Where to serve the dashboard and the API. Beyond loopback, --token is required
-    #[arg(long, env = "WEIR_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:8082", value_parser = parse_listen)]
-    listen: SocketAddr,
     /// Where to keep the database and the private Kafka [default: under your user's data folder]
     #[arg(long, env = "WEIR_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
     /// sqlite:PATH, or postgres:// or mysql:// and then USER:PASSWORD@HOST/DATABASE [default: weir.db in the data directory]
     #[arg(long, env = "WEIR_DATABASE", value_name = "URL", hide_env_values = true)]
     database: Option<String>,
-    /// A weir.toml with pipelines
+    /// A file that holds --database
+    #[arg(long, env = "WEIR_DATABASE_FILE", value_name = "FILE", conflicts_with = "database")]
+    database_file: Option<PathBuf>,
+    /// A weir.toml with pipelines, tokens and the gateway's settings
     #[arg(long, env = "WEIR_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Require this token, as a bearer token or as the password of basic authentication
-    #[arg(long, env = "WEIR_TOKEN", hide_env_values = true, value_parser = NonEmptyStringValueParser::new())]
-    token: Option<String>,
-    /// Refuse every request that would change something
-    #[arg(long, env = "WEIR_READ_ONLY", value_parser = BoolishValueParser::new())]
-    read_only: bool,
-    /// Also accept this origin and its host name, such as https://weir.example.com. May be repeated
-    #[arg(long, env = "WEIR_ALLOW_ORIGIN", value_name = "URL", value_delimiter = ',')]
-    allow_origin: Vec<AllowedOrigin>,
+    /// The form of the log, which goes to standard error. WEIR_LOG=weir=debug adds each request
+    #[arg(long, env = "WEIR_LOG_FORMAT", value_name = "FORMAT", default_value = "text", ignore_case = true)]
+    log_format: LogFormat,
     /// Let replays call this URL and those below it, such as https://billing.example.com/events. May be repeated
     #[arg(long, env = "WEIR_ALLOW_TARGET", value_name = "URL_PREFIX", value_delimiter = ',')]
     allow_target: Vec<AllowedTarget>,
@@ -117,17 +159,11 @@ struct Options {
         hide_env_values = true
     )]
     properties: Vec<String>,
+    #[command(flatten)]
+    exposure: exposure::Exposure,
 }
 
 fn parse_brokers(text: &str) -> Result<String, String> {
     let hosts: Vec<_> = text.split([',', ';', ' ']).map(str::trim).filter(|host| !host.is_empty()).collect();
     if hosts.is_empty() { Err("give at least one HOST:PORT".into()) } else { Ok(hosts.join(",")) }
-}
-
-fn parse_listen(text: &str) -> Result<SocketAddr, String> {
-    // A port alone stays on loopback.
-    let port = text.trim_start_matches(':').parse::<u16>();
-    let address = port.map_or_else(|_| text.into(), |port| format!("127.0.0.1:{port}"));
-    let found = address.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
-    found.ok_or_else(|| "give an address such as 127.0.0.1:8082".into())
 }

@@ -118,13 +118,7 @@ impl Meter {
     }
 
     fn totals(&self) -> Traffic {
-        self.topics.lock().values().map(|topic| topic.traffic()).fold(Traffic::default(), |sum, one| {
-            Traffic {
-                written: sum.written + one.written,
-                failed: sum.failed + one.failed,
-                read: sum.read + one.read,
-            }
-        })
+        self.topics.lock().values().map(|topic| topic.traffic()).sum()
     }
 
     pub fn status(&self, rows: usize) -> GatewayStatus {

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::Failure;
 use crate::record::{Millis, Time};
+use crate::spelling::with_suggestion;
 
 /// A query string. A handler takes what it knows and then calls [`Self::finish`], because a mistyped limit that
 /// was ignored would do far more than was asked.
@@ -32,11 +33,15 @@ impl Parameters {
         Ok(self.verbatim(name)?.map(|text| text.trim().into()))
     }
 
-    /// With any spaces around it. `maxRecords`, `maxrecords` and `max_records` are one name.
+    /// Empty is the same as absent.
+    pub fn given(&mut self, name: &'static str) -> Result<Option<String>, Failure> {
+        Ok(self.text(name)?.filter(|text| !text.is_empty()))
+    }
+
+    /// With any spaces around it.
     pub fn verbatim(&mut self, name: &'static str) -> Result<Option<String>, Failure> {
         self.known.push(name);
-        let mut values =
-            self.given.extract_if(.., |(given, _)| given.replace(['_', '-'], "").eq_ignore_ascii_case(name));
+        let mut values = self.given.extract_if(.., |(given, _)| is_named(given, name));
         match (values.next(), values.next()) {
             (_, Some(_)) => Err(Failure::invalid(name, "it is given twice")),
             (value, None) => Ok(value.map(|(_, value)| value)),
@@ -49,7 +54,7 @@ impl Parameters {
 
     /// Empty is the same as absent.
     pub fn time(&mut self, name: &'static str) -> Result<Option<Time>, Failure> {
-        self.text(name)?.filter(|text| !text.is_empty()).map(|text| time(name, &text)).transpose()
+        self.given(name)?.map(|text| time(name, &text)).transpose()
     }
 
     /// `from` and `to`, which default to everything.
@@ -63,7 +68,7 @@ impl Parameters {
             Ok(Millis(0)) => Err(Failure::invalid(name, "it must be longer than nothing")),
             parsed => parsed.map_err(|cause| Failure::invalid(name, cause)),
         };
-        self.text(name)?.filter(|text| !text.is_empty()).map(parse).transpose()
+        self.given(name)?.map(parse).transpose()
     }
 
     pub fn choice<T: Copy>(
@@ -98,6 +103,11 @@ impl Parameters {
     }
 }
 
+/// `maxRecords`, `maxrecords` and `max_records` are one name.
+pub fn is_named(given: &str, name: &str) -> bool {
+    given.replace(['_', '-'], "").eq_ignore_ascii_case(name)
+}
+
 pub fn time(name: &str, text: &str) -> Result<Time, Failure> {
     // An unescaped `+` before the offset arrives as a space.
     let with_plus = text
@@ -123,7 +133,9 @@ pub fn json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
         |error: &serde_json::Error| Failure::new(StatusCode::BAD_REQUEST, format!("the body: {error}"));
     let value =
         serde_path_to_error::deserialize(&mut reader).map_err(|error| match error.path().iter().next() {
-            Some(_) if error.inner().is_data() => Failure::invalid(&error.path().to_string(), error.inner()),
+            Some(_) if error.inner().is_data() => {
+                Failure::invalid(&error.path().to_string(), with_suggestion(&error.inner().to_string()))
+            }
             _ => in_body(error.inner()),
         })?;
     reader.end().map_err(|error| in_body(&error))?;

@@ -2,17 +2,22 @@
 
 use std::fmt::Display;
 
-use axum::Json;
 use axum::body::to_bytes;
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use axum::http::{Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use weir_shared::Problem;
 
 use super::rest_proxy;
+use crate::access::Verdict;
 use crate::refusal::Refusal;
 
 pub const MEDIA_TYPE: &str = "application/problem+json";
+
+/// On a reply, for the audit log: why it is an error, or what of a success has failed.
+#[derive(Clone)]
+pub struct Cause(pub String);
 
 #[derive(Debug)]
 pub struct Failure {
@@ -33,6 +38,19 @@ impl Failure {
 
     pub fn not_found(detail: impl Display) -> Self {
         Self::new(StatusCode::NOT_FOUND, detail)
+    }
+
+    pub fn verdict(&self) -> Verdict<'_> {
+        Verdict { status: self.status.as_u16(), cause: Some(&self.detail) }
+    }
+
+    /// In the form of the interface that the path belongs to.
+    pub fn for_path(self, path: &str) -> Response {
+        if rest_proxy::owns(path) {
+            rest_proxy::refusal(self.status, &self.detail)
+        } else {
+            self.into_response()
+        }
     }
 
     pub fn document(self) -> Problem {
@@ -62,6 +80,7 @@ impl From<Refusal> for Failure {
         let (status, field, replay) = match refusal {
             Refusal::Invalid { field, .. } => (StatusCode::BAD_REQUEST, Some(field), None),
             Refusal::NotAllowed(_) => (StatusCode::FORBIDDEN, Some("target.url".into()), None),
+            Refusal::Forbidden(_) => (StatusCode::FORBIDDEN, None, None),
             Refusal::NotFound(_) => (StatusCode::NOT_FOUND, None, None),
             Refusal::State(_) => (StatusCode::CONFLICT, None, None),
             Refusal::Repeat { earlier, .. } => (StatusCode::CONFLICT, None, Some(earlier)),
@@ -76,16 +95,19 @@ impl From<Refusal> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        (self.status, [(CONTENT_TYPE, MEDIA_TYPE)], Json(self.document())).into_response()
+        let cause = Extension(Cause(self.detail.clone()));
+        (self.status, cause, [(CONTENT_TYPE, MEDIA_TYPE)], Json(self.document())).into_response()
     }
 }
 
-/// Gives the guard's and the framework's own refusals (no such route, wrong method, body too large) the same form as
-/// the other errors on their path.
-pub async fn explain(method: Method, uri: Uri, response: Response) -> Response {
+/// Gives the framework's own refusals, such as of an unknown route, the same form as the other errors on their path.
+pub async fn explain(method: &Method, uri: &Uri, response: Response) -> Response {
     let status = response.status();
     if !status.is_client_error()
-        || response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().ends_with(b"json"))
+        || response
+            .headers()
+            .get(CONTENT_TYPE)
+            .is_some_and(|kind| !kind.as_bytes().starts_with(b"text/plain"))
     {
         return response;
     }
@@ -96,8 +118,5 @@ pub async fn explain(method: Method, uri: Uri, response: Response) -> Response {
     };
     parts.headers.remove(CONTENT_TYPE);
     parts.headers.remove(CONTENT_LENGTH);
-    match rest_proxy::owns(uri.path()) {
-        true => (parts.headers, rest_proxy::refusal(status, &detail)).into_response(),
-        false => (parts.headers, Failure::new(status, detail)).into_response(),
-    }
+    (parts.headers, Failure::new(status, detail).for_path(uri.path())).into_response()
 }

@@ -160,6 +160,11 @@ impl Plan {
         let topics = self.layout.tables().cloned().chain([self.corrections_topic()]);
         topics.filter(|_| self.emit != Emit::Never).collect()
     }
+
+    /// Those that someone must be allowed. Its results tell only of its source, but a change reaches its result topics.
+    pub fn topics(&self, for_change: bool) -> Vec<String> {
+        self.result_topics().into_iter().filter(|_| for_change).chain([self.topic.clone()]).collect()
+    }
 }
 
 /// No part of the plan, since it may change.

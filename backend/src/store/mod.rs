@@ -3,6 +3,7 @@
 //! What it says of Weir's tables is written once. `sql` has the few spellings that differ, and `engine` the drivers.
 
 mod address;
+pub mod audit_log;
 mod engine;
 pub mod leases;
 pub mod orders;
@@ -12,6 +13,7 @@ pub mod replays;
 pub mod resets;
 pub mod results;
 mod schema;
+pub mod sessions;
 pub mod sources;
 mod sql;
 #[cfg(test)]

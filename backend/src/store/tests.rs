@@ -214,7 +214,9 @@ fn a_database_keeps_its_identity_through_a_migration_and_a_newer_format_is_left_
         let [id, again] = [(); 2].map(|()| open(&database).unwrap().installation().unwrap());
         assert_eq!(id, again);
         // As format 1 left it.
-        database.sql("DROP TABLE weir_group_reset");
+        for table in ["weir_group_reset", "weir_audit_log", "weir_ended_session"] {
+            database.sql(&format!("DROP TABLE {table}"));
+        }
         database.sql("UPDATE weir_installation SET format = 1");
         let (store, reset) = (
             open(&database).unwrap(),

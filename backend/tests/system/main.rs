@@ -1,5 +1,6 @@
 //! The `weir` binary from outside, on real Kafka and in real Chromium. Each test has a broker of its own.
 
+mod access;
 mod api;
 mod console;
 mod crashes;
@@ -7,9 +8,11 @@ mod dashboard;
 mod definitions;
 mod faults;
 mod gateway;
-mod guards;
+
 mod instances;
 mod lifecycle;
+mod manual;
+mod operating;
 mod pipelines;
 mod replays;
 mod restores;

@@ -192,7 +192,7 @@ async fn fetch(pipeline: String, frame: Option<Frame>, window: i64) -> Option<(F
     };
     let (from, to) = (format::rfc3339(frame.first - early), format::rfc3339(frame.last() + frame.step));
     let answer: Windows =
-        api::get(&format!("/api/pipelines/{pipeline}/windows?from={from}&to={to}{merge}")).await.ok()?;
+        api::get(&format!("api/pipelines/{pipeline}/windows?from={from}&to={to}{merge}")).await.ok()?;
     Some((frame, answer.windows))
 }
 

@@ -18,7 +18,7 @@ pub fn Generator() -> impl IntoView {
     let disabled = Memo::new(move |_| locked.get() || refusal.read().is_some());
     let send_late = move |_| {
         commands.post(
-            "/api/orders/late?count=200",
+            "api/orders/late?count=200",
             Some("Sent 200 late orders. Watch their minutes get corrected."),
         )
     };
@@ -54,7 +54,7 @@ pub fn Processor() -> impl IntoView {
             <button
                 id="lose"
                 disabled=disabled
-                on:click=move |_| commands.post("/api/orders/lose?count=50", None)
+                on:click=move |_| commands.post("api/orders/lose?count=50", None)
             >
                 "Lose the next 50 orders"
             </button>
@@ -75,7 +75,7 @@ fn Job(
     let (live, commands): (Live, Commands) = (expect_context(), expect_context());
     let throttle =
         live.part(move |board| board.orders.as_ref().map_or(Throttle { running: false, rate: None }, pick));
-    let change = move |change| commands.patch(&format!("/api/orders/{id}"), change);
+    let change = move |change| commands.patch(&format!("api/orders/{id}"), change);
     let set_rate = move |rate| change(ThrottleChange { rate: Some(rate), running: None });
     let toggle = move |_| change(ThrottleChange { running: Some(!throttle.get().running), rate: None });
     let state = move || match throttle.get() {

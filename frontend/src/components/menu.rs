@@ -3,13 +3,14 @@
 use leptos::prelude::*;
 use leptos::{ev, html};
 
-/// Closes on Escape and on a click elsewhere, which `details` alone does not.
+/// Closes on Escape, on a link and on a click elsewhere, which `details` alone does not.
 #[component]
 pub fn Menu(id: &'static str, #[prop(into)] label: Signal<String>, children: Children) -> impl IntoView {
     let menu = NodeRef::<html::Details>::new();
     let click = window_event_listener(ev::click, move |event| {
         if let Some(menu) = menu.get_untracked()
-            && !menu.contains(Some(&event_target(&event)))
+            && (!menu.contains(Some(&event_target(&event)))
+                || event_target::<web_sys::Element>(&event).local_name() == "a")
         {
             menu.set_open(false);
         }

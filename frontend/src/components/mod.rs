@@ -1,5 +1,6 @@
 //! The cards that pages are made of.
 
+mod account;
 mod instances;
 mod jobs;
 mod key_lookup;
@@ -11,6 +12,7 @@ mod subject;
 mod theme;
 mod top_keys;
 
+pub use account::Account;
 pub use instances::Instances;
 pub use jobs::{Generator, Processor};
 pub use key_lookup::KeyLookup;

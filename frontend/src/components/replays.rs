@@ -32,7 +32,7 @@ pub fn Replays() -> impl IntoView {
                 ));
             }
         };
-        commands.post(&format!("/replays/from-beginning?{}{most}", pace.get()), None);
+        commands.post(&format!("replays/from-beginning?{}{most}", pace.get()), None);
     };
     let row = move |first: Replay| {
         let replay = Memo::new(move |_| {
@@ -84,7 +84,7 @@ pub fn Replays() -> impl IntoView {
 fn ReplayRow(replay: Memo<Replay>) -> impl IntoView {
     let (live, commands): (Live, Commands) = (expect_context(), expect_context());
     let Replay { number, replay_group_id: id, started_at, .. } = replay.get_untracked();
-    let (cancel, locked) = (StoredValue::new(format!("/api/replays/{id}/cancel")), live.locked());
+    let (cancel, locked) = (StoredValue::new(format!("api/replays/{id}/cancel")), live.locked());
     view! {
         <li class=move || replay.read().status.word()>
             <div>

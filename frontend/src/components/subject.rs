@@ -49,7 +49,7 @@ impl Subject {
     /// The address of a question about the `windows` that end with the one that holds `at`.
     pub fn path(self, question: &str, at: i64, windows: i64) -> String {
         let (name, at) = (api::escape(&self.pipeline.read_value()), format::rfc3339(at));
-        format!("/api/pipelines/{name}/{question}?at={at}&span={}s", windows * self.step)
+        format!("api/pipelines/{name}/{question}?at={at}&span={}s", windows * self.step)
     }
 
     /// `12 orders`.

@@ -7,6 +7,8 @@ use leptos::prelude::*;
 use leptos_router::NavigateOptions;
 use leptos_router::hooks::{use_location, use_navigate};
 
+use crate::site;
+
 pub type Parameters = BTreeMap<String, String>;
 
 type Navigate = Rc<dyn Fn(&str, NavigateOptions)>;
@@ -32,8 +34,7 @@ pub fn link<'a>(path: &str, parameters: impl IntoIterator<Item = (&'a str, &'a s
 pub fn follow_history() {
     let address = Address::current();
     let listener = window_event_listener(leptos::ev::popstate, move |_| {
-        let url = [location().pathname(), location().search()].map(Result::unwrap_or_default).concat();
-        address.go_to(&url, true);
+        address.go_to(&site::here(), true);
     });
     on_cleanup(move || listener.remove());
 }
@@ -70,7 +71,7 @@ impl Address {
     /// To another page, unless this one has been left meanwhile.
     pub fn open(self, url: &str) {
         self.navigate.try_with_value(|navigate| {
-            navigate(url, NavigateOptions { resolve: false, ..Default::default() })
+            navigate(&site::path(url), NavigateOptions { resolve: false, ..Default::default() })
         });
     }
 

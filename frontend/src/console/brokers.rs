@@ -20,7 +20,7 @@ const COLUMNS: [Column; 5] = [
 #[component]
 pub fn BrokerList() -> impl IntoView {
     let (polled, wanted) =
-        (Polled::<Brokers>::new(|| "/api/brokers".into(), SELDOM), Address::current().get("id"));
+        (Polled::<Brokers>::new(|| "api/brokers".into(), SELDOM), Address::current().get("id"));
     let brokers = polled.part(|all| all.brokers.clone());
     let chosen =
         Memo::new(move |_| wanted.read().parse().ok().or(brokers.read().first().map(|broker| broker.id)));
@@ -28,7 +28,7 @@ pub fn BrokerList() -> impl IntoView {
         let Broker { id, address, leads, replicas, out_of_sync } = brokers.read().get(index)?.clone();
         let cells = view! {
             <td>
-                <a href=format!("/ui/brokers?id={id}")>{id}</a>
+                <a href=format!("ui/brokers?id={id}")>{id}</a>
             </td>
             <td>{address}</td>
             <td>{format::grouped(leads)}</td>
@@ -42,7 +42,7 @@ pub fn BrokerList() -> impl IntoView {
             <div class="heading">
                 <h3>{format!("Settings of broker {id}")}</h3>
             </div>
-            <SettingsTable path=format!("/api/brokers/{id}/settings") dependents=None />
+            <SettingsTable path=format!("api/brokers/{id}/settings") dependents=None />
         }
     };
     view! {

@@ -2,6 +2,7 @@
 
 use leptos::ev::SubmitEvent;
 use leptos::prelude::*;
+use weir_shared::access::Role;
 
 use crate::components::Menu;
 use crate::live::Live;
@@ -18,7 +19,7 @@ pub fn Confirm(
     #[prop(into)] confirmed: Callback<()>,
     children: Children,
 ) -> impl IntoView {
-    let (locked, typed) = (expect_context::<Live>().locked(), RwSignal::new(String::new()));
+    let (locked, typed) = (expect_context::<Live>().locked_below(Role::Admin), RwSignal::new(String::new()));
     let is_ready =
         move || !locked.get() && warnings.read().is_some() && typed.read().trim() == phrase.read().trim();
     let submit = move |event: SubmitEvent| {

@@ -40,7 +40,7 @@ pub fn GroupPage() -> impl IntoView {
 
 fn page(name: String) -> AnyView {
     let (path, sort) =
-        (StoredValue::new(format!("/api/groups/{}", api::escape(&name))), Address::current().get("sort"));
+        (StoredValue::new(format!("api/groups/{}", api::escape(&name))), Address::current().get("sort"));
     let (group, samples, commands) = (
         Polled::<GroupDetail>::new(move || path.get_value(), OFTEN),
         RwSignal::new(Samples::new()),
@@ -165,7 +165,7 @@ fn cells(group: &str, one: GroupPartition, trend: AnyView, client: Option<String
     let is_overtaken = one.committed.is_some() && one.committed < one.start;
     view! {
         <td title=one.topic.clone()>
-            <a href=format!("/ui/topics/{}", one.topic)>{one.topic.clone()}</a>
+            <a href=format!("ui/topics/{}", one.topic)>{one.topic.clone()}</a>
         </td>
         <td>{one.partition}</td>
         <td
@@ -181,7 +181,7 @@ fn cells(group: &str, one: GroupPartition, trend: AnyView, client: Option<String
                 .map(|offset| {
                     view! {
                         <a href=link(
-                            &format!("/ui/topics/{}", one.topic),
+                            &format!("ui/topics/{}", one.topic),
                             [("partitions", &*number), ("at", &at)],
                         )>{format::grouped(offset)}</a>
                     }

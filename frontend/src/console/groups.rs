@@ -40,7 +40,7 @@ pub fn state(word: &str) -> AnyView {
 
 #[component]
 pub fn GroupList() -> impl IntoView {
-    let (address, polled) = (Address::current(), Polled::<Groups>::new(|| "/api/groups".into(), EVERY));
+    let (address, polled) = (Address::current(), Polled::<Groups>::new(|| "api/groups".into(), EVERY));
     let (search, sort, is_there) = (address.get("q"), address.get("sort"), polled.part(|_| true));
     let shown = polled.part(move |all| {
         let is_shown = |group: &&GroupSummary| {
@@ -58,7 +58,7 @@ pub fn GroupList() -> impl IntoView {
         let group = shown.read().get(index)?.clone();
         let cells = view! {
             <td title=group.name.clone()>
-                <a href=link("/ui/group", [("name", &*group.name)])>{group.name.clone()}</a>
+                <a href=link("ui/group", [("name", &*group.name)])>{group.name.clone()}</a>
             </td>
             <td>{state(&group.state)}</td>
             <td>{group.members}</td>

@@ -17,11 +17,12 @@ mod table;
 mod topic;
 mod topics;
 
-pub use address::{Address, follow_history};
+pub use address::{Address, follow_history, link};
 pub use brokers::BrokerList;
 pub use group::GroupPage;
 pub use groups::GroupList;
 pub use new_topic::NewTopicPage;
+pub use poll::{OFTEN, Polled};
 pub use topic::TopicPage;
 pub use topics::TopicList;
 

@@ -6,6 +6,7 @@ use leptos::ev::SubmitEvent;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use weir_shared::Problem;
+use weir_shared::access::Role;
 use weir_shared::console::{NewTopic, TopicDetail};
 use weir_shared::numbers::parse_count;
 
@@ -111,7 +112,7 @@ impl Draft {
 
 #[component]
 pub fn NewTopicPage() -> impl IntoView {
-    let (address, locked) = (Address::current(), expect_context::<Live>().locked());
+    let (address, locked) = (Address::current(), expect_context::<Live>().locked_below(Role::Admin));
     let (draft, problem, is_busy) =
         (RwSignal::new(Draft::new()), RwSignal::new(None::<Problem>), RwSignal::new(false));
     let form = Form { draft, problem: problem.into() };
@@ -120,8 +121,8 @@ pub fn NewTopicPage() -> impl IntoView {
         let request = draft.read().request();
         is_busy.set(true);
         spawn_local(async move {
-            match async { api::post::<TopicDetail>("/api/topics", &request?).await }.await {
-                Ok(topic) => address.open(&format!("/ui/topics/{}", topic.name)),
+            match async { api::post::<TopicDetail>("api/topics", &request?).await }.await {
+                Ok(topic) => address.open(&format!("ui/topics/{}", topic.name)),
                 Err(refusal) => _ = problem.try_set(Some(refusal)),
             }
             is_busy.try_set(false);

@@ -4,6 +4,7 @@ use gloo_net::http::Method;
 use leptos::ev::SubmitEvent;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use weir_shared::access::Role;
 use weir_shared::console::{Growth, PartitionDetail, TopicDetail};
 
 use super::address::link;
@@ -30,8 +31,11 @@ const COLUMNS: [Column; 7] = [
 
 #[component]
 pub fn Partitions(name: StoredValue<String>, topic: Polled<TopicDetail>) -> impl IntoView {
-    let (partitions, feed, locked) =
-        (topic.part(|topic| topic.partitions.clone()), Feed::new(), expect_context::<Live>().locked());
+    let (partitions, feed, locked) = (
+        topic.part(|topic| topic.partitions.clone()),
+        Feed::new(),
+        expect_context::<Live>().locked_below(Role::Admin),
+    );
     let (is_there, is_internal) = (topic.part(|_| true), topic.part(|topic| topic.internal));
     let held = move || match (feed.stage.get(), feed.progress.get()) {
         (Stage::Idle | Stage::Stopped, _) => "–".into(),
@@ -63,7 +67,7 @@ pub fn Partitions(name: StoredValue<String>, topic: Polled<TopicDetail>) -> impl
                         id="count"
                         on:click=move |_| {
                             feed.start(
-                                format!("/api/topics/{}/records?format=count", name.read_value()),
+                                format!("api/topics/{}/records?format=count", name.read_value()),
                                 |_| {},
                             )
                         }
@@ -91,7 +95,7 @@ fn cells(
 ) -> AnyView {
     view! {
         <td>
-            <a href=format!("/ui/topics/{topic}?partitions={partition}")>{partition}</a>
+            <a href=format!("ui/topics/{topic}?partitions={partition}")>{partition}</a>
         </td>
         <td class:alarming=leader
             .is_none()>{leader.map_or_else(|| "None".into(), |leader| leader.to_string())}</td>
@@ -114,7 +118,7 @@ fn Changes(name: StoredValue<String>, topic: Polled<TopicDetail>) -> impl IntoVi
     let grow = move |event: SubmitEvent| {
         event.prevent_default();
         let (path, total) = (
-            format!("/api/topics/{}/partitions", name.read_value()),
+            format!("api/topics/{}/partitions", name.read_value()),
             count::<std::num::NonZeroU32>("partitions", &total.read()),
         );
         spawn_local(async move {
@@ -133,7 +137,7 @@ fn Changes(name: StoredValue<String>, topic: Polled<TopicDetail>) -> impl IntoVi
     let purge = move || {
         let (name, force) = (name.get_value(), (!dependents.read().is_empty()).to_string());
         let path = link(
-            &format!("/api/topics/{name}/purge"),
+            &format!("api/topics/{name}/purge"),
             [
                 ("confirm", &*name),
                 ("force", &force),
@@ -152,7 +156,7 @@ fn Changes(name: StoredValue<String>, topic: Polled<TopicDetail>) -> impl IntoVi
             commands.tell(
                 topics::delete(&name, force)
                     .await
-                    .map(|()| address.open("/ui/topics"))
+                    .map(|()| address.open("ui/topics"))
                     .map(|()| format!("Deleted {name}.")),
             );
         });

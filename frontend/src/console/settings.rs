@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use gloo_net::http::Method;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use weir_shared::access::Role;
 use weir_shared::console::{Setting, Settings, Source};
 
 use super::Address;
@@ -39,7 +40,7 @@ fn described(name: &str, value: &str) -> String {
 #[component]
 pub fn SettingsTable(path: String, dependents: Option<Memo<Vec<String>>>) -> impl IntoView {
     let (address, path, locked) =
-        (Address::current(), StoredValue::new(path), expect_context::<Live>().locked());
+        (Address::current(), StoredValue::new(path), expect_context::<Live>().locked_below(Role::Admin));
     let (polled, edits) =
         (Polled::<Settings>::new(move || path.get_value(), None), RwSignal::new(Edits::new()));
     let (search, only_set, is_there) = (address.get("q"), address.get("set"), polled.part(|_| true));

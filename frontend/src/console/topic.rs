@@ -19,7 +19,7 @@ pub fn TopicPage() -> impl IntoView {
 }
 
 fn frame(name: String, tab: Memo<String>) -> AnyView {
-    let path = format!("/api/topics/{name}");
+    let path = format!("api/topics/{name}");
     let topic = Polled::<TopicDetail>::new(
         {
             let path = path.clone();
@@ -33,7 +33,7 @@ fn frame(name: String, tab: Memo<String>) -> AnyView {
     });
     let (dependents, name) = (topic.part(|topic| topic.dependents.clone()), StoredValue::new(name));
     let link = move |(part, title): (&'static str, &'static str)| {
-        let href = format!("/ui/topics/{}/{part}", name.read_value());
+        let href = format!("ui/topics/{}/{part}", name.read_value());
         view! {
             <a
                 href=href.trim_end_matches('/').to_owned()

@@ -25,7 +25,7 @@ const COLUMNS: [Column; 6] = [
 
 #[component]
 pub fn TopicList() -> impl IntoView {
-    let (address, polled) = (Address::current(), Polled::<Topics>::new(|| "/api/topics".into(), OFTEN));
+    let (address, polled) = (Address::current(), Polled::<Topics>::new(|| "api/topics".into(), OFTEN));
     let (search, sort, internal) = (address.get("q"), address.get("sort"), address.get("internal"));
     let shown = polled.part(move |all| {
         let is_shown = |topic: &&Topic| {
@@ -64,7 +64,7 @@ pub fn TopicList() -> impl IntoView {
                     {switch("internal", "Kafka's own")} {search_box("Search topics")}
                     <Show when=move || !chosen.read().is_empty()>
                         <DeleteChosen chosen polled />
-                    </Show> <a id="new-topic" class="button primary" href="/ui/new-topic">
+                    </Show> <a id="new-topic" class="button primary" href="ui/new-topic">
                         "New topic"
                     </a>
                 </div>
@@ -99,7 +99,7 @@ fn cells(topic: Topic, chosen: RwSignal<BTreeSet<String>>) -> AnyView {
             />
         </td>
         <td title=topic.name.clone()>
-            <a href=format!("/ui/topics/{}", topic.name)>{topic.name.clone()}</a>
+            <a href=format!("ui/topics/{}", topic.name)>{topic.name.clone()}</a>
             " "
             {topic.internal.then(|| view! { <span class="pill">"Internal"</span> })}
             {(topic.unhealthy > 0)
@@ -117,7 +117,7 @@ fn cells(topic: Topic, chosen: RwSignal<BTreeSet<String>>) -> AnyView {
 
 /// Past the dependents only if the person has been shown some.
 pub async fn delete(topic: &str, force: bool) -> Result<(), weir_shared::Problem> {
-    api::change(Method::DELETE, &format!("/api/topics/{topic}?confirm={topic}&force={force}"), None).await
+    api::change(Method::DELETE, &format!("api/topics/{topic}?confirm={topic}&force={force}"), None).await
 }
 
 #[component]
@@ -129,7 +129,7 @@ fn DeleteChosen(chosen: RwSignal<BTreeSet<String>>, polled: Polled<Topics>) -> i
         async move {
             let mut found = Vec::new();
             for name in &names {
-                let dependents = api::get::<TopicDetail>(&format!("/api/topics/{name}"))
+                let dependents = api::get::<TopicDetail>(&format!("api/topics/{name}"))
                     .await
                     .map(|topic| topic.dependents);
                 found.extend(dependents.unwrap_or_default().into_iter().map(|phrase| (name.clone(), phrase)));

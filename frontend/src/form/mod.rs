@@ -190,7 +190,7 @@ pub fn named<T: Copy>(choices: &[(T, &str)]) -> Vec<(T, String)> {
 /// What a field for a topic offers.
 #[component]
 pub fn TopicSuggestions() -> impl IntoView {
-    let topics = LocalResource::new(|| api::get::<Topics>("/api/topics"));
+    let topics = LocalResource::new(|| api::get::<Topics>("api/topics"));
     let suggestions = move || {
         let topics = topics.get().and_then(Result::ok).unwrap_or_default().topics.into_iter();
         topics

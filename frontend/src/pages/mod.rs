@@ -1,5 +1,6 @@
 //! The frame around every page, and the pages in it.
 
+mod audit_log;
 mod gateway;
 mod new_pipeline;
 mod new_replay;
@@ -7,6 +8,7 @@ mod overview;
 mod replay;
 mod replays;
 
+use audit_log::AuditLogPage;
 use gateway::GatewayPage;
 use leptos::prelude::*;
 use leptos_router::components::{A, Route, Router, Routes};
@@ -20,15 +22,15 @@ use replays::ReplayList;
 use weir_shared::replay::ReplayState;
 
 use crate::api::{Commands, Notice};
-use crate::components::{Instances, ThemeToggle};
+use crate::components::{Account, Instances, ThemeToggle};
 use crate::console::{BrokerList, GroupList, GroupPage, NewTopicPage, TopicList, TopicPage};
-use crate::format;
 use crate::live::{Link, Live};
+use crate::{format, site};
 
 #[component]
 pub fn Shell() -> impl IntoView {
     view! {
-        <Router base="/ui">
+        <Router base=site::path("ui")>
             <Frame />
         </Router>
     }
@@ -64,7 +66,9 @@ fn Frame() -> impl IntoView {
     };
     let section = move |title: &'static str, href: &'static str, below: &'static [&'static str]| {
         let is_current = move || {
-            location.pathname.with(|path| path == href || below.iter().any(|start| path.starts_with(start)))
+            location.pathname.with(|path| {
+                *path == site::path(href) || below.iter().any(|start| path.starts_with(&site::path(start)))
+            })
         };
         view! {
             <a href=href aria-current=move || is_current().then_some("page")>
@@ -79,71 +83,73 @@ fn Frame() -> impl IntoView {
         })
     };
     view! {
-        <header class="top">
-            <svg class="logo" viewBox="0 0 32 32" aria-hidden="true">
-                <rect width="32" height="32" rx="8" />
-                <path d="M6 10h7c6 0 4 7 10 7h3" />
-                <path d="M6 16h4c6 0 4 7 10 7h6" opacity=".7" />
-            </svg>
-            <h1>"Weir"</h1>
-            <nav aria-label="Pages">
-                {section("Pipelines", "/ui/", &["/ui/pipelines", "/ui/new-pipeline"])}
-                {section("Topics", "/ui/topics", &["/ui/topics", "/ui/new-topic"])}
-                {section("Groups", "/ui/groups", &["/ui/group"])}
-                <A href="/ui/replays">
-                    "Replays"
-                    {move || {
-                        (running.get() > 0)
-                            .then(|| {
-                                view! {
-                                    <span class="badge" title="Running">
-                                        {running.get()}
-                                    </span>
-                                }
-                            })
-                    }}
-                </A> {section("Gateway", "/ui/gateway", &[])} {section("Brokers", "/ui/brokers", &[])}
-            </nav>
-            <Show when=move || read_only.get()>
-                <span class="pill">"Read-only"</span>
-            </Show>
-            <Instances />
-            <span id="link" role="status" class=move || pill().0>
-                {move || pill().1}
-            </span>
-            <ThemeToggle />
-        </header>
-        <main class:stale=move || matches!(live.link.get(), Link::Stale(_))>
-            <div class="banners" role="alert">
-                <For each=banners key=Clone::clone let:banner>
-                    <p class="banner">
-                        <strong>{banner.0}</strong>
-                        <span>{banner.1}</span>
-                    </p>
-                </For>
+            <header class="top">
+                <svg class="logo" viewBox="0 0 32 32" aria-hidden="true">
+                    <rect width="32" height="32" rx="8" />
+                    <path d="M6 10h7c6 0 4 7 10 7h3" />
+                    <path d="M6 16h4c6 0 4 7 10 7h6" opacity=".7" />
+                </svg>
+                <h1>"Weir"</h1>
+                <nav aria-label="Pages">
+                    {section("Pipelines", "ui/", &["ui/pipelines", "ui/new-pipeline"])}
+                    {section("Topics", "ui/topics", &["ui/topics", "ui/new-topic"])}
+                    {section("Groups", "ui/groups", &["ui/group"])}
+                    <A href=site::path("ui/replays")>
+                        "Replays"
+                        {move || {
+                            (running.get() > 0)
+                                .then(|| {
+                                    view! {
+                                        <span class="badge" title="Running">
+                                            {running.get()}
+                                        </span>
+                                    }
+                                })
+                        }}
+                    </A> {section("Gateway", "ui/gateway", &[])} {section("Brokers", "ui/brokers", &[])}
+                </nav>
+                <Show when=move || read_only.get()>
+                    <span class="pill">"Read-only"</span>
+                </Show>
+                <Instances />
+                <span id="link" role="status" class=move || pill().0>
+                    {move || pill().1}
+                </span>
+                <Account />
+    <ThemeToggle />
+            </header>
+            <main class:stale=move || matches!(live.link.get(), Link::Stale(_))>
+                <div class="banners" role="alert">
+                    <For each=banners key=Clone::clone let:banner>
+                        <p class="banner">
+                            <strong>{banner.0}</strong>
+                            <span>{banner.1}</span>
+                        </p>
+                    </For>
+                </div>
+                <Show when=move || has_board.get() fallback=move || view! { <Waiting live /> }>
+                    <Routes fallback=Overview>
+                        <Route path=path!("") view=Overview />
+                        <Route path=path!("pipelines/:name") view=Overview />
+                        <Route path=path!("new-pipeline") view=NewPipeline />
+                        <Route path=path!("replays") view=ReplayList />
+                        <Route path=path!("replays/new") view=NewReplay />
+                        <Route path=path!("replays/:id") view=ReplayPage />
+                        <Route path=path!("gateway") view=GatewayPage />
+                        <Route path=path!("topics") view=TopicList />
+                        <Route path=path!("topics/:name/:tab?") view=TopicPage />
+                        <Route path=path!("new-topic") view=NewTopicPage />
+                        <Route path=path!("groups") view=GroupList />
+                        <Route path=path!("group") view=GroupPage />
+                        <Route path=path!("brokers") view=BrokerList />
+    <Route path=path!("audit-log") view=AuditLogPage />
+                    </Routes>
+                </Show>
+            </main>
+            <div class="notices" role="status">
+                {notice}
             </div>
-            <Show when=move || has_board.get() fallback=move || view! { <Waiting live /> }>
-                <Routes fallback=Overview>
-                    <Route path=path!("") view=Overview />
-                    <Route path=path!("pipelines/:name") view=Overview />
-                    <Route path=path!("new-pipeline") view=NewPipeline />
-                    <Route path=path!("replays") view=ReplayList />
-                    <Route path=path!("replays/new") view=NewReplay />
-                    <Route path=path!("replays/:id") view=ReplayPage />
-                    <Route path=path!("gateway") view=GatewayPage />
-                    <Route path=path!("topics") view=TopicList />
-                    <Route path=path!("topics/:name/:tab?") view=TopicPage />
-                    <Route path=path!("new-topic") view=NewTopicPage />
-                    <Route path=path!("groups") view=GroupList />
-                    <Route path=path!("group") view=GroupPage />
-                    <Route path=path!("brokers") view=BrokerList />
-                </Routes>
-            </Show>
-        </main>
-        <div class="notices" role="status">
-            {notice}
-        </div>
-    }
+        }
 }
 
 #[component]

@@ -40,7 +40,7 @@ pub fn NewPipeline() -> impl IntoView {
             }
             let ask = async {
                 let definition = of.definition()?;
-                api::post("/api/pipeline-preview", &definition).await.map(|preview| (definition, preview))
+                api::post("api/pipeline-preview", &definition).await.map(|preview| (definition, preview))
             };
             let answer = if of.topic.trim().is_empty() { None } else { Some(ask.await) };
             if is_current() {
@@ -63,7 +63,7 @@ pub fn NewPipeline() -> impl IntoView {
         let (definition, navigate) = (draft.read().definition(), navigate.clone());
         saving.set(true);
         spawn_local(async move {
-            match async { api::post::<PipelineStatus>("/api/pipelines", &definition?).await }.await {
+            match async { api::post::<PipelineStatus>("api/pipelines", &definition?).await }.await {
                 Ok(status) => navigate(&format!("/pipelines/{}", status.name), Default::default()),
                 Err(problem) => _ = refusal.try_set(Some(problem)),
             }

@@ -36,7 +36,7 @@ pub fn NewReplay() -> impl IntoView {
     });
     if let Some(name) = use_query_map().read_untracked().get("after") {
         spawn_local(async move {
-            match api::get::<Replay>(&format!("/api/replays/{}", api::escape(&name))).await {
+            match api::get::<Replay>(&format!("api/replays/{}", api::escape(&name))).await {
                 Ok(earlier) => _ = draft.try_set(Draft::after(&earlier)),
                 Err(cause) => {
                     _ = reached.try_set((Draft::default(), Stage::Refused(api::problem(None, cause))))
@@ -51,7 +51,7 @@ pub fn NewReplay() -> impl IntoView {
         spawn_local(async move {
             let previewed = async {
                 let request = of.request()?;
-                api::post("/api/replays/preview", &request)
+                api::post("api/replays/preview", &request)
                     .await
                     .map(|preview| Stage::Previewed((request, preview).into()))
             };

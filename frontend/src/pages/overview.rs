@@ -42,7 +42,7 @@ pub fn Overview() -> impl IntoView {
         view! {
             <nav class="segments tabs" aria-label="Pipelines">
                 <For each=move || names.get() key=Clone::clone children=tab />
-                <a id="new-pipeline" href="/ui/new-pipeline">
+                <a id="new-pipeline" href="ui/new-pipeline">
                     "+ New"
                 </a>
             </nav>
@@ -61,7 +61,7 @@ pub fn Overview() -> impl IntoView {
                 <p>
                     "A pipeline keeps exact, live statistics over a topic of JSON records, by time window and key."
                 </p>
-                <a id="new-pipeline" class="button primary" href="/ui/new-pipeline">
+                <a id="new-pipeline" class="button primary" href="ui/new-pipeline">
                     "New pipeline"
                 </a>
             </section>

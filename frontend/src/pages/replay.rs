@@ -30,7 +30,7 @@ pub fn ReplayPage() -> impl IntoView {
                         view! {
                             <section class="card blank">
                                 <h2 class="sentence">{cause}</h2>
-                                <a href="/ui/replays">"All replays"</a>
+                                <a href="ui/replays">"All replays"</a>
                             </section>
                         }
                     })
@@ -127,7 +127,7 @@ fn Actions(followed: Followed, replay: Memo<Replay>, credentials: RwSignal<Draft
         (expect_context(), expect_context(), use_navigate());
     let (locked, number, is_audit) =
         (live.locked(), replay.read_untracked().number, replay.read_untracked().audit.is_some());
-    let path = move |order: &str| format!("/api/replays/{number}/{order}");
+    let path = move |order: &str| format!("api/replays/{number}/{order}");
     let button = move |order: &'static str, text: &'static str| {
         view! {
             <button id=order disabled=locked on:click=move |_| commands.post(&path(order), None)>
@@ -155,7 +155,7 @@ fn Actions(followed: Followed, replay: Memo<Replay>, credentials: RwSignal<Draft
                 </button>
             };
             let rest = view! {
-                <a id="continue" class="button" href=format!("/ui/replays/new?after={number}")>
+                <a id="continue" class="button" href=format!("ui/replays/new?after={number}")>
                     "Continue from this replay"
                 </a>
             };
@@ -232,7 +232,7 @@ fn RateForm(replay: Memo<Replay>) -> impl IntoView {
     let (locked, typed) = (live.locked(), RwSignal::new(String::new()));
     let set = move |rate| {
         commands.patch(
-            &format!("/api/replays/{}", replay.read().number),
+            &format!("api/replays/{}", replay.read().number),
             Change { rate: Some(rate), yield_to: None },
         );
         typed.set(String::new());

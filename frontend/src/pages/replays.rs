@@ -26,7 +26,7 @@ pub fn ReplayList() -> impl IntoView {
     let oldest = Memo::new(move |_| replays.read().last().map_or(1, |replay| replay.number));
     let more = move |_| {
         let (mut shown, path) =
-            (replays.get(), format!("/api/replays?before={}&limit={REPLAYS_KEPT}", oldest.get()));
+            (replays.get(), format!("api/replays?before={}&limit={REPLAYS_KEPT}", oldest.get()));
         spawn_local(async move {
             match api::get::<Vec<Replay>>(&path).await {
                 Ok(older) => {
@@ -58,7 +58,7 @@ pub fn ReplayList() -> impl IntoView {
             <div class="heading">
                 <h2>"Replays"</h2>
                 <div class="actions">
-                    <a id="new-replay" class="button primary" href="/ui/replays/new">
+                    <a id="new-replay" class="button primary" href="ui/replays/new">
                         "New replay"
                     </a>
                 </div>

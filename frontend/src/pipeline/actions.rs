@@ -1,6 +1,7 @@
 //! A pipeline's buttons: export, pause, edit and delete.
 
 use leptos::prelude::*;
+use weir_shared::access::Role;
 use weir_shared::pipeline::{PipelineState, PipelineStatus};
 
 use crate::api::Commands;
@@ -17,8 +18,8 @@ pub fn Actions(
     has_key: bool,
 ) -> impl IntoView {
     let (live, commands): (Live, Commands) = (expect_context(), expect_context());
-    let (locked, name) = (live.locked(), subject.pipeline);
-    let path = move |rest: &str| format!("/api/pipelines/{}{rest}", name.read_value());
+    let (locked, cannot_delete, name) = (live.locked(), live.locked_below(Role::Admin), subject.pipeline);
+    let path = move |rest: &str| format!("api/pipelines/{}{rest}", name.read_value());
     let is =
         move |test: fn(&PipelineStatus) -> bool| Memo::new(move |_| status.read().as_ref().is_some_and(test));
     let (is_paused, is_configured) =
@@ -71,7 +72,7 @@ pub fn Actions(
             <a
                 class="button"
                 id="edit"
-                href=format!("/ui/new-pipeline?like={}", name.read_value())
+                href=format!("ui/new-pipeline?like={}", name.read_value())
                 title="A definition is fixed. This makes another pipeline, and leaves these results as they are."
             >
                 "Edit a copy"
@@ -90,7 +91,7 @@ pub fn Actions(
                     </div>
                     <button
                         class="danger"
-                        disabled=move || locked.get() || typed.read().trim() != *name.read_value()
+                        disabled=move || cannot_delete.get() || typed.read().trim() != *name.read_value()
                         on:click=delete
                     >
                         "Delete the pipeline"

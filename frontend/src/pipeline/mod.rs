@@ -13,5 +13,5 @@ pub use notes::Notes;
 pub use preview::PreviewCard;
 
 pub fn address(name: &str) -> String {
-    format!("/ui/pipelines/{name}")
+    format!("ui/pipelines/{name}")
 }

@@ -63,7 +63,7 @@ pub fn FailureTable(followed: Followed) -> impl IntoView {
     let listed = LocalResource::new(move || {
         let (number, count, _) = standing.get();
         async move {
-            let path = (count > 0).then(|| format!("/api/replays/{number}/failures"))?;
+            let path = (count > 0).then(|| format!("api/replays/{number}/failures"))?;
             let listed: Failures = api::get(&format!("{path}?limit={ROWS_SHOWN}")).await.ok()?;
             Some((path, count, listed.failures))
         }
@@ -95,7 +95,7 @@ pub fn DifferenceTable(followed: Followed) -> impl IntoView {
     let listed = LocalResource::new(move || {
         let (number, count) = standing.get();
         async move {
-            let path = (count > 0).then(|| format!("/api/replays/{number}/differences"))?;
+            let path = (count > 0).then(|| format!("api/replays/{number}/differences"))?;
             let listed: Differences = api::get(&format!("{path}?limit={ROWS_SHOWN}")).await.ok()?;
             Some((path, count, listed.differences))
         }

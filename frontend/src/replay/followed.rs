@@ -23,7 +23,7 @@ pub struct Followed {
 impl Followed {
     /// By the job's id or number. It stops when its owner leaves the page.
     pub fn new(name: String) -> Self {
-        let (live, path): (Live, _) = (expect_context(), format!("/api/replays/{}", api::escape(&name)));
+        let (live, path): (Live, _) = (expect_context(), format!("api/replays/{}", api::escape(&name)));
         let detail = RwSignal::new(None::<Result<ReplayDetail, String>>);
         let on_board = live.part(move |board| {
             board

@@ -16,7 +16,7 @@ pub use preview::PreviewCard;
 use weir_shared::replay::{Replay, ReplayState};
 
 pub fn address(number: u64) -> String {
-    format!("/ui/replays/{number}")
+    format!("ui/replays/{number}")
 }
 
 pub fn route(replay: &Replay) -> String {

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Rfc3339;
 use crate::pipeline::OneOrMany;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AuditCounts {
     /// Closed windows that have been looked at, the unverifiable ones too.
@@ -20,16 +22,18 @@ pub struct AuditCounts {
 }
 
 /// The starts of the windows that an audit covers, as they were fixed at launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Audited {
+    #[schemars(with = "Rfc3339")]
     pub from: Timestamp,
+    #[schemars(with = "Rfc3339")]
     pub to: Timestamp,
 }
 
 /// A row's values by column, as text.
 pub type Cells = BTreeMap<String, String>;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Finding {
     Changed { stored: Cells, expected: Cells },
@@ -38,11 +42,12 @@ pub enum Finding {
     Unverifiable { reason: String },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Difference {
     /// Counts up from 1 within the job.
     pub number: u64,
     /// The window's.
+    #[schemars(with = "Rfc3339")]
     pub start: Timestamp,
     /// `None` for the window's totals.
     pub key: Option<OneOrMany>,
@@ -50,7 +55,7 @@ pub struct Difference {
     pub finding: Finding,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Differences {
     pub differences: Vec<Difference>,
 }

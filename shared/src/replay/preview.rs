@@ -1,11 +1,12 @@
 //! What a replay would do, worked out before anything is sent.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Failure, PartitionRange, Partitioning};
 use crate::console::RecordView;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Preview {
     pub topic: String,
@@ -31,7 +32,7 @@ pub struct Preview {
     pub repeats: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Destination {
     pub topic: String,
     pub partitions: i32,
@@ -40,7 +41,7 @@ pub struct Destination {
 }
 
 /// A consumer group that reads a destination.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Downstream {
     pub group: String,
     pub topic: String,

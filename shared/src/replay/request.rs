@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::num::{NonZeroU32, NonZeroU64};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::present;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Request {
     /// An audit and the order processor know their topic, and need none.
@@ -50,7 +51,7 @@ impl Request {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Bound {
     Time(Moment),
@@ -62,7 +63,7 @@ pub enum Bound {
     Replay(String),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a time, as text or as a whole number")]
 pub enum Moment {
     Text(String),
@@ -121,7 +122,7 @@ impl fmt::Display for Bound {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct YieldTo {
     pub group: String,
@@ -129,7 +130,7 @@ pub struct YieldTo {
 }
 
 /// Those without fields have braces all the same, or serde would let unknown fields pass.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "lowercase", rename_all_fields = "camelCase", deny_unknown_fields)]
 pub enum Target {
     Topic {
@@ -153,7 +154,7 @@ pub enum Target {
     Http {
         url: String,
         /// Never part of a reply.
-        #[serde(skip_serializing_if = "Option::is_none")]
+        #[serde(default, deserialize_with = "credentials", skip_serializing_if = "Option::is_none")]
         auth: Option<Auth>,
         content_type: Option<String>,
         timeout: Option<String>,
@@ -184,7 +185,7 @@ impl fmt::Display for Target {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Timestamps {
     #[default]
@@ -192,12 +193,18 @@ pub enum Timestamps {
     Renew,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub enum Auth {
     Bearer(String),
     Basic { username: String, password: String },
     Header { name: String, value: String },
+}
+
+/// Serde's own complaint would quote what was given.
+fn credentials<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Auth>, D::Error> {
+    let forms = r#"auth is {"bearer":"…"}, {"basic":{"username":"…","password":"…"}} or {"header":{"name":"…","value":"…"}}"#;
+    Option::deserialize(from).map_err(|_| serde::de::Error::custom(forms))
 }
 
 impl fmt::Debug for Auth {
@@ -207,7 +214,7 @@ impl fmt::Debug for Auth {
 }
 
 /// The body of a `PATCH`. What is left out stays as it is, and `null` lifts a limit.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Change {
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
@@ -216,13 +223,14 @@ pub struct Change {
     pub yield_to: Option<Option<YieldTo>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Retry {
     /// Says that sending records which another replay has sent to the same place is meant.
     #[serde(default)]
     pub allow_duplicates: bool,
     /// Takes the place of the job's credentials.
+    #[serde(default, deserialize_with = "credentials")]
     pub auth: Option<Auth>,
 }
 

@@ -3,11 +3,13 @@
 use std::num::{NonZeroU32, NonZeroU64};
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{AuditCounts, Audited, Request, YieldTo};
+use crate::Rfc3339;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum ReplayState {
     Queued,
@@ -39,7 +41,7 @@ impl ReplayState {
 }
 
 /// How a record's partition in a target topic is chosen.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Partitioning {
     /// The number that it has in the source.
@@ -60,7 +62,7 @@ impl Partitioning {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Replay {
     /// The job's id, and the group id of its consumer.
@@ -93,7 +95,9 @@ pub struct Replay {
     /// Over the last few seconds, while it runs.
     pub records_per_second: Option<f64>,
     pub seconds_left: Option<u64>,
+    #[schemars(with = "Rfc3339")]
     pub started_at: Timestamp,
+    #[schemars(with = "Option<Rfc3339>")]
     pub finished_at: Option<Timestamp>,
     /// What the job is held up by.
     pub waiting_for: Option<String>,
@@ -125,7 +129,7 @@ impl Replay {
 }
 
 /// One job's status, with the parts that would make a list too long.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ReplayDetail {
     #[serde(flatten)]
     pub replay: Replay,
@@ -134,7 +138,7 @@ pub struct ReplayDetail {
     pub history: Vec<Sample>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PartitionRange {
     pub partition: i32,
     pub start: i64,
@@ -143,14 +147,15 @@ pub struct PartitionRange {
     pub end: i64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Sample {
+    #[schemars(with = "Rfc3339")]
     pub at: Timestamp,
     pub processed_records: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum FailureKind {
     Refused,
@@ -158,7 +163,7 @@ pub enum FailureKind {
 }
 
 /// A record that was not delivered.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Failure {
     pub kind: FailureKind,
     pub partition: i32,
@@ -166,7 +171,7 @@ pub struct Failure {
     pub reason: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Failures {
     /// The refused ones first, each kind by partition and offset.
     pub failures: Vec<Failure>,

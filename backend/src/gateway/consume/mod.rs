@@ -40,6 +40,8 @@ const CLOSE_WITHIN: Duration = Duration::from_secs(15);
 pub struct Settings {
     pub group: String,
     pub name: String,
+    /// The name of the caller who has made it.
+    pub owner: String,
     pub format: Format,
     pub codec: Codec,
     pub reset: Reset,

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use crate::access::Topics;
 use crate::kafka::{self, Kafka};
 
 /// Each look lists every topic of the cluster.
@@ -40,6 +41,8 @@ impl Subscription {
 /// Matched here and not by the client, whose regular expressions lack much of Java's.
 pub struct Pattern {
     regex: fancy_regex::Regex,
+    /// As under Kafka's own ACLs, a topic that its subscriber may not see is no match.
+    within: Topics,
     /// `None` until Kafka has answered once.
     matched: Option<BTreeSet<String>>,
     due: Instant,
@@ -47,11 +50,16 @@ pub struct Pattern {
 
 impl Pattern {
     /// It must match a whole name.
-    pub fn new(pattern: &str) -> Result<Self, String> {
+    pub fn new(pattern: &str, within: Topics) -> Result<Self, String> {
         // By itself first: in brackets, `a)(b` would pass.
         let regex = fancy_regex::Regex::new(pattern)
             .and_then(|_| fancy_regex::Regex::new(&format!(r"\A(?:{pattern})\z")));
-        Ok(Self { regex: regex.map_err(|error| error.to_string())?, matched: None, due: Instant::now() })
+        Ok(Self {
+            regex: regex.map_err(|error| error.to_string())?,
+            within,
+            matched: None,
+            due: Instant::now(),
+        })
     }
 
     pub(super) fn is_same_as(&self, other: &Self) -> bool {
@@ -65,8 +73,10 @@ impl Pattern {
         }
         let topics = kafka.ordinary_topics();
         self.due = Instant::now() + MATCH_EVERY_WHILE_NONE;
-        let now: BTreeSet<_> =
-            topics?.into_iter().filter(|topic| self.regex.is_match(topic).unwrap_or(false)).collect();
+        let now: BTreeSet<_> = topics?
+            .into_iter()
+            .filter(|topic| self.within.cover(topic) && self.regex.is_match(topic).unwrap_or(false))
+            .collect();
         if !now.is_empty() {
             self.due = Instant::now() + MATCH_EVERY;
         }
@@ -83,9 +93,10 @@ mod tests {
 
     #[test]
     fn a_pattern_is_javas_and_matches_whole_names() {
-        let matches = |pattern, name| Pattern::new(pattern).unwrap().regex.is_match(name).unwrap();
+        let new = |pattern| Pattern::new(pattern, Topics::default());
+        let matches = |pattern, name| new(pattern).unwrap().regex.is_match(name).unwrap();
         assert!(matches(r"a\d+|b", "a12") && matches("^(?!_).*$", "a") && matches("(?i)A.*", "ab"));
         assert!(!matches(r"a\d+|b", "a12x") && !matches("a|b", "ab") && !matches("^(?!_).*", "_a"));
-        assert!(Pattern::new("a)(b").is_err() && Pattern::new("*").is_err());
+        assert!(new("a)(b").is_err() && new("*").is_err());
     }
 }

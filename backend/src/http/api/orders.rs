@@ -6,13 +6,16 @@ use std::time::Duration;
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::Path;
-use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
+use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
+use serde_json::json;
 use tokio::time::timeout;
-use weir_shared::orders::OrdersStatus;
+use weir_shared::access::Role::{Operator, Viewer};
+use weir_shared::orders::{OrdersStatus, ThrottleChange};
 
 use crate::http::input::{self, Parameters};
+use crate::http::route::{JSON, Parameter, Route, Scope, Shape};
 use crate::http::{Failure, State, blocking};
 use crate::orders::{Orders, order};
 use crate::store::orders::Order;
@@ -21,6 +24,41 @@ const COUNT: std::ops::RangeInclusive<u64> = 1..=100_000;
 const KAFKA_WITHIN: Duration = Duration::from_secs(10);
 
 type Status = Result<Json<OrdersStatus>, Failure>;
+
+pub fn routes() -> Vec<Route> {
+    let steering = |route: Route| route.by(Operator, Scope::Orders).gives::<OrdersStatus>(200);
+    let throttle = || json!({ "running": true, "rate": 250 });
+    let orders = || {
+        Shape::Like(json!([{
+            "orderId": 103832, "productCode": 12, "payAmt": 1000.25, "discount": 99.5, "totalAmt": 1099.75, "custId": 997,
+            "orderTime": "2019-09-10 00:09:08", "payTime": "2019-09-10 00:09:08",
+        }]))
+    };
+    vec![
+        Route::new(Method::GET, "/api/orders", status)
+            .does("Tell how the orders stand")
+            .by(Viewer, Scope::Orders)
+            .gives::<OrdersStatus>(200),
+        steering(Route::new(Method::PATCH, "/api/orders/generator", change_generator))
+            .does("Steer the order generator")
+            .takes::<ThrottleChange>(throttle()),
+        steering(Route::new(Method::PATCH, "/api/orders/processor", change_processor))
+            .does("Steer the order processor")
+            .takes::<ThrottleChange>(throttle()),
+        steering(Route::new(Method::POST, "/api/orders/late", place_late))
+            .does("Place late orders")
+            .with([Parameter::number("count", "The default is 200.")])
+            .gives::<OrdersStatus>(202),
+        steering(Route::new(Method::POST, "/api/orders/lose", lose))
+            .does("Make the processor lose its next orders")
+            .with([Parameter::number("count", "The default is 50.")]),
+        Route::new(Method::POST, "/orders/produce/{count}", produce)
+            .does("Place orders")
+            .by(Operator, Scope::Orders)
+            .gives_as(200, JSON, orders())
+            .gives_as(202, JSON, orders()),
+    ]
+}
 
 pub fn scenario(server: &State) -> Result<Arc<Orders>, Failure> {
     let off =
@@ -32,31 +70,31 @@ fn refuse_unless_generating(orders: &Orders) -> Result<(), Failure> {
     orders.generator_refusal().map_or(Ok(()), |refusal| Err(Failure::new(StatusCode::CONFLICT, refusal)))
 }
 
-pub async fn status(server: State) -> Status {
+async fn status(server: State) -> Status {
     let orders = scenario(&server)?;
     blocking(move || orders.status()).await.map(Json)
 }
 
-pub async fn change_generator(server: State, body: Bytes) -> Status {
+async fn change_generator(server: State, body: Bytes) -> Status {
     let (orders, change) = (scenario(&server)?, input::json(&body)?);
     refuse_unless_generating(&orders)?;
     blocking(move || orders.steer(|controls| controls.generator.apply(change))).await.map(Json)
 }
 
-pub async fn change_processor(server: State, body: Bytes) -> Status {
+async fn change_processor(server: State, body: Bytes) -> Status {
     let (orders, change) = (scenario(&server)?, input::json(&body)?);
     blocking(move || orders.steer(|controls| controls.processor.apply(change))).await.map(Json)
 }
 
 /// Makes the processor skip its next orders, as a bug might.
-pub async fn lose(server: State, mut parameters: Parameters) -> Status {
+async fn lose(server: State, mut parameters: Parameters) -> Status {
     let count = parameters.number("count", COUNT)?.unwrap_or(50);
     parameters.finish()?;
     let orders = scenario(&server)?;
     blocking(move || orders.steer(|controls| controls.losing += count)).await.map(Json)
 }
 
-pub async fn place_late(
+async fn place_late(
     server: State,
     mut parameters: Parameters,
 ) -> Result<(StatusCode, Json<OrdersStatus>), Failure> {
@@ -66,7 +104,7 @@ pub async fn place_late(
     Ok((code, status(server).await?))
 }
 
-pub async fn produce(server: State, Path(count): Path<String>) -> Result<Response, Failure> {
+async fn produce(server: State, Path(count): Path<String>) -> Result<Response, Failure> {
     let count = input::number("count", &count, COUNT)? as usize;
     let (code, placed) = place(&server, move |orders| orders.place(count)).await?;
     let json = blocking(move || Ok(placed.iter().map(order::to_json).collect::<Vec<_>>().join(","))).await?;

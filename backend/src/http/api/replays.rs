@@ -6,12 +6,18 @@ use axum::Json;
 use axum::body::Bytes;
 use axum::extract::Path;
 use axum::http::header::LOCATION;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
-use weir_shared::replay::{Differences, Failures, Preview, Replay, ReplayDetail, Request, Retry, Target};
+use serde_json::json;
+use weir_shared::access::Role::{Operator, Viewer};
+use weir_shared::replay::{
+    Change, Differences, Failures, Preview, Replay, ReplayDetail, Request, Retry, Target,
+};
 
 use super::orders::scenario;
+use crate::http::guard::Asker;
 use crate::http::input::Parameters;
+use crate::http::route::{Effect, Parameter, Route, Scope};
 use crate::http::{Failure, State, blocking};
 use crate::replay::{Launched, Replays};
 
@@ -20,6 +26,95 @@ const LISTED_DEFAULT: u64 = 1000;
 const LISTED_MAX: u64 = 100_000;
 
 type Reply<T> = Result<Json<T>, Failure>;
+
+pub fn routes() -> Vec<Route> {
+    let example = || json!({ "topic": "order_queue", "from": { "time": "2h ago" }, "rate": 200, "target": { "kind": "count" } });
+    let key = || Parameter::text("Idempotency-Key", "A request that repeats this launches nothing more.");
+    let listing = |path| {
+        Route::new(Method::GET, path, list)
+            .does("List the replays, newest first")
+            .by(Viewer, Scope::Handler)
+            .with([
+                Parameter::number("before", "Only those with a lower number."),
+                Parameter::number("limit", "By default, all."),
+            ])
+            .gives::<Vec<Replay>>(200)
+    };
+    let steering = |route: Route| route.by(Operator, Scope::Replay).gives::<Replay>(200);
+    vec![
+        listing("/api/replays"),
+        Route::new(Method::POST, "/api/replays", create)
+            .does("Launch a replay")
+            .by(Operator, Scope::Handler)
+            .with([key()])
+            .takes::<Request>(example())
+            .gives::<Replay>(201)
+            .gives::<Replay>(200),
+        Route::new(Method::POST, "/api/replays/preview", preview)
+            .does("Say what a replay would do")
+            .by(Viewer, Scope::Handler)
+            .effect(Effect::Asks)
+            .takes::<Request>(example())
+            .gives::<Preview>(200),
+        Route::new(Method::GET, "/api/replays/{id}", status)
+            .does("Tell how a replay stands, by its id or its number")
+            .by(Viewer, Scope::Replay)
+            .gives::<ReplayDetail>(200),
+        steering(Route::new(Method::PATCH, "/api/replays/{id}", change))
+            .does("Change a replay's pace")
+            .takes::<Change>(json!({ "rate": 500 })),
+        steering(Route::new(Method::POST, "/api/replays/{id}/pause", pause)).does("Pause a replay"),
+        steering(Route::new(Method::POST, "/api/replays/{id}/resume", resume)).does("Resume a replay"),
+        steering(Route::new(Method::POST, "/api/replays/{id}/cancel", cancel)).does("Cancel a replay"),
+        steering(Route::new(Method::POST, "/api/replays/{id}/retry", retry))
+            .does("Retry a failed replay")
+            .takes::<Retry>(json!({})),
+        Route::new(Method::GET, "/api/replays/{id}/failures", failures)
+            .does("List the records that were not delivered")
+            .by(Viewer, Scope::Replay)
+            .with([Parameter::number("limit", "Up to 100,000, which is the default.")])
+            .gives::<Failures>(200),
+        Route::new(Method::GET, "/api/replays/{id}/differences", differences)
+            .does("List what an audit has found")
+            .by(Viewer, Scope::Replay)
+            .with([
+                Parameter::number("after", "Only those with a higher number."),
+                Parameter::number("limit", "Up to 100,000. The default is 1,000."),
+            ])
+            .gives::<Differences>(200),
+        listing("/replays"),
+        Route::new(Method::POST, "/replays/from-beginning", from_beginning)
+            .does("Replay the order topic to its processor")
+            .by(Operator, Scope::Orders)
+            .with([
+                Parameter::number("maxRecords", "By default, all."),
+                Parameter::number("rate", "Records a second."),
+                key(),
+            ])
+            .gives::<Replay>(200),
+    ]
+}
+
+/// Before anything is read, so that a refusal tells nothing of another topic.
+async fn check_topics(server: &State, asker: Asker, request: &Request) -> Result<(), Failure> {
+    if !asker.topics.are_limited() {
+        return Ok(());
+    }
+    asker.check(request.topic.iter().filter(|topic| !topic.trim().is_empty()))?;
+    Ok(match &request.target {
+        Target::Topic { topic, .. } => asker.check([topic]),
+        Target::Redrive { topics: Some(topics), .. } => asker.check(topics),
+        Target::Redrive { topics: None, .. } => {
+            Err(asker.beyond("so must list a redrive's topics in target.topics"))
+        }
+        Target::Orders {} => asker.check([crate::orders::TOPIC]),
+        Target::Audit { pipeline, repair } => {
+            let (app, name, repair) = (server.app.clone(), pipeline.trim().to_owned(), *repair);
+            asker.check(blocking(move || Ok(app.pipelines.find(&name)?.plan.topics(repair))).await?)
+        }
+        Target::Http { .. } | Target::Count {} => Ok(()),
+    }?)
+}
 
 async fn ask<T: Send + 'static>(
     server: State,
@@ -43,13 +138,15 @@ fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Failure> {
     headers.get("idempotency-key").map(read).transpose()
 }
 
-pub async fn create(
+async fn create(
     server: State,
+    asker: Asker,
     headers: HeaderMap,
     parameters: Parameters,
     text: Bytes,
 ) -> Result<Response, Failure> {
     let (request, key) = (parameters.body(&text)?, idempotency_key(&headers)?);
+    check_topics(&server, asker, &request).await?;
     let (status, replay) = match ask(server, move |replays| replays.launch(request, key.as_deref())).await?.0
     {
         Launched::New(replay) => (StatusCode::CREATED, replay),
@@ -59,7 +156,7 @@ pub async fn create(
         .into_response())
 }
 
-pub async fn from_beginning(server: State, headers: HeaderMap, mut parameters: Parameters) -> Reply<Replay> {
+async fn from_beginning(server: State, headers: HeaderMap, mut parameters: Parameters) -> Reply<Replay> {
     let max_records = parameters.number("maxRecords", 1..=i64::MAX as u64)?.and_then(NonZeroU64::new);
     let rate = parameters.number("rate", 1..=u32::MAX.into())?.and_then(|rate| NonZeroU32::new(rate as u32));
     parameters.finish()?;
@@ -71,31 +168,42 @@ pub async fn from_beginning(server: State, headers: HeaderMap, mut parameters: P
     Ok(Json(replay))
 }
 
-pub async fn preview(server: State, parameters: Parameters, text: Bytes) -> Reply<Preview> {
+async fn preview(server: State, asker: Asker, parameters: Parameters, text: Bytes) -> Reply<Preview> {
     let request = parameters.body(&text)?;
+    check_topics(&server, asker, &request).await?;
     // Each has a Kafka client and keeps a core busy.
     let turn = server.previews.clone().acquire_owned().await;
     ask(server, move |replays| replays.preview(request).inspect(|_| drop(turn))).await
 }
 
-pub async fn list(server: State, mut parameters: Parameters) -> Reply<Vec<Replay>> {
+async fn list(server: State, asker: Asker, mut parameters: Parameters) -> Reply<Vec<Replay>> {
     let before = parameters.number("before", 1..=i64::MAX as u64)?.map_or(i64::MAX, |before| before as i64);
     let most = parameters.number("limit", 1..=u32::MAX.into())?.map_or(u32::MAX, |most| most as u32);
     parameters.finish()?;
-    ask(server, move |replays| replays.newest(before, most)).await
+    let sight = server.sight(&asker.topics);
+    ask(server, move |replays| match sight {
+        None => replays.newest(before, most),
+        Some(sight) => Ok(replays
+            .newest(before, u32::MAX)?
+            .into_iter()
+            .filter(|one| sight.shows(one))
+            .take(most as usize)
+            .collect()),
+    })
+    .await
 }
 
-pub async fn status(server: State, Path(id): Path<String>) -> Reply<ReplayDetail> {
+async fn status(server: State, Path(id): Path<String>) -> Reply<ReplayDetail> {
     ask(server, move |replays| replays.detail(&id)).await
 }
 
-pub async fn failures(server: State, Path(id): Path<String>, mut parameters: Parameters) -> Reply<Failures> {
+async fn failures(server: State, Path(id): Path<String>, mut parameters: Parameters) -> Reply<Failures> {
     let most = parameters.number("limit", 1..=LISTED_MAX)?.unwrap_or(LISTED_MAX) as u32;
     parameters.finish()?;
     ask(server, move |replays| Ok(Failures { failures: replays.failures(&id, most)? })).await
 }
 
-pub async fn differences(
+async fn differences(
     server: State,
     Path(id): Path<String>,
     mut parameters: Parameters,
@@ -106,34 +214,24 @@ pub async fn differences(
     ask(server, move |replays| Ok(Differences { differences: replays.differences(&id, after, most)? })).await
 }
 
-pub async fn change(
-    server: State,
-    Path(id): Path<String>,
-    parameters: Parameters,
-    text: Bytes,
-) -> Reply<Replay> {
+async fn change(server: State, Path(id): Path<String>, parameters: Parameters, text: Bytes) -> Reply<Replay> {
     let change = parameters.body(&text)?;
     ask(server, move |replays| replays.change(&id, change)).await
 }
 
-pub async fn pause(server: State, Path(id): Path<String>) -> Reply<Replay> {
+async fn pause(server: State, Path(id): Path<String>) -> Reply<Replay> {
     ask(server, move |replays| replays.pause(&id)).await
 }
 
-pub async fn resume(server: State, Path(id): Path<String>) -> Reply<Replay> {
+async fn resume(server: State, Path(id): Path<String>) -> Reply<Replay> {
     ask(server, move |replays| replays.resume(&id)).await
 }
 
-pub async fn cancel(server: State, Path(id): Path<String>) -> Reply<Replay> {
+async fn cancel(server: State, Path(id): Path<String>) -> Reply<Replay> {
     ask(server, move |replays| replays.cancel(&id)).await
 }
 
-pub async fn retry(
-    server: State,
-    Path(id): Path<String>,
-    parameters: Parameters,
-    text: Bytes,
-) -> Reply<Replay> {
+async fn retry(server: State, Path(id): Path<String>, parameters: Parameters, text: Bytes) -> Reply<Replay> {
     let retry: Retry = parameters.body(if text.trim_ascii().is_empty() { b"{}" } else { &text })?;
     ask(server, move |replays| replays.retry(&id, retry)).await
 }

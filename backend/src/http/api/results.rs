@@ -5,13 +5,18 @@ use std::sync::Arc;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::Path;
+use axum::http::Method;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use compact_str::CompactString;
 use futures_util::{StreamExt, stream};
-use weir_shared::pipeline::{KeyTotals, Rejects, TopKeys, Windows};
+use schemars::SchemaGenerator;
+use weir_shared::access::Role::Viewer;
+use weir_shared::pipeline::{KeyTotals, Rejects, Row, TopKeys, Window, Windows};
 
+use super::time;
 use crate::http::input::Parameters;
+use crate::http::route::{CSV, JSON, LINES, Parameter, Route, Scope, Shape};
 use crate::http::{Failure, State, blocking};
 use crate::pipeline::{Pipeline, Query, RowCursor, export};
 use crate::record::{Millis, Time};
@@ -21,6 +26,52 @@ use crate::store::results::join_key;
 const ROWS_PER_PAGE: usize = 5000;
 const STEPS_MAX: i64 = 5000;
 const DEFAULT_SPAN: Millis = Millis::MINUTE.times(5);
+
+pub fn routes() -> Vec<Route> {
+    let range = || {
+        [
+            Parameter::text("from", time!("The first window's start.")),
+            Parameter::text("to", time!("Windows start before it.")),
+        ]
+    };
+    let moment = || {
+        [
+            Parameter::text("at", time!("In the span's last window. The default is now.")),
+            Parameter::text("span", "A duration. The default is `5m`."),
+        ]
+    };
+    let routes = [
+        Route::new(Method::GET, "/api/pipelines/{name}/windows", windows)
+            .does("Give each window's totals")
+            .with(range())
+            .with([
+                Parameter::text("step", "A duration such as `1d`, to merge the windows into."),
+                Parameter::choice("format", &FORMATS.map(|(word, _)| word), "The default is `json`."),
+            ])
+            .gives::<Windows>(200)
+            .gives_as(200, LINES, Shape::Type(SchemaGenerator::subschema_for::<Window>))
+            .gives_as(200, CSV, Shape::Text),
+        Route::new(Method::GET, "/api/pipelines/{name}/rows", rows)
+            .does("Give a row for each window and key")
+            .with(range())
+            .with([Parameter::choice("format", &["jsonl", "csv"], "The default is `jsonl`.")])
+            .gives_as(200, LINES, Shape::Type(SchemaGenerator::subschema_for::<Row>))
+            .gives_as(200, CSV, Shape::Text),
+        Route::new(Method::GET, "/api/pipelines/{name}/keys/{*key}", key)
+            .does("Give one key's totals over a span")
+            .with(moment())
+            .gives::<KeyTotals>(200),
+        Route::new(Method::GET, "/api/pipelines/{name}/top", top)
+            .does("Give the largest keys over a span")
+            .with(moment())
+            .with([Parameter::number("limit", "From 1 to 100. The default is 10.")])
+            .gives::<TopKeys>(200),
+        Route::new(Method::GET, "/api/pipelines/{name}/rejects", rejects)
+            .does("List the newest rejected and late records")
+            .gives::<Rejects>(200),
+    ];
+    routes.map(|route| route.by(Viewer, Scope::Pipeline)).into()
+}
 
 async fn find(server: State, name: &str) -> Result<Arc<Pipeline>, Failure> {
     let name = name.to_owned();
@@ -54,7 +105,7 @@ fn lines(items: &[impl serde::Serialize], text: &mut Vec<u8>) -> anyhow::Result<
     })
 }
 
-pub async fn windows(
+async fn windows(
     server: State,
     Path(name): Path<String>,
     mut parameters: Parameters,
@@ -97,7 +148,7 @@ pub async fn windows(
     .await
 }
 
-pub async fn rows(
+async fn rows(
     server: State,
     Path(name): Path<String>,
     mut parameters: Parameters,
@@ -141,9 +192,9 @@ async fn paged<C: Send + 'static>(
     write_page: WritePage<C>,
 ) -> Result<Response, Failure> {
     let (media_type, extension) = match format {
-        Format::Json => ("application/json", "json"),
-        Format::Lines => ("application/jsonl", "jsonl"),
-        Format::Csv => ("text/csv; charset=utf-8", "csv"),
+        Format::Json => (JSON, "json"),
+        Format::Lines => (LINES, "jsonl"),
+        Format::Csv => (CSV, "csv"),
     };
     // A pipeline's name has nothing that a header would need escaped.
     let headers = [
@@ -175,7 +226,7 @@ fn moment(parameters: &mut Parameters) -> Result<(Time, Millis), Failure> {
     ))
 }
 
-pub async fn key(
+async fn key(
     server: State,
     Path((name, key)): Path<(String, String)>,
     mut parameters: Parameters,
@@ -202,7 +253,7 @@ pub async fn key(
     query(pipeline, move |query| query.key_totals(&key, query.span(at, span))).await.map(Json)
 }
 
-pub async fn top(
+async fn top(
     server: State,
     Path(name): Path<String>,
     mut parameters: Parameters,
@@ -214,7 +265,7 @@ pub async fn top(
     Ok(Json(TopKeys { keys }))
 }
 
-pub async fn rejects(server: State, Path(name): Path<String>) -> Result<Json<Rejects>, Failure> {
+async fn rejects(server: State, Path(name): Path<String>) -> Result<Json<Rejects>, Failure> {
     let lists = |query: Query<'_>| {
         Ok(Rejects {
             rejects: query.listed(List::Rejected, REJECTS_KEPT)?,

@@ -37,7 +37,7 @@ pub struct Shown {
 
 impl Server {
     /// Runs until the stop.
-    pub fn feed(&self) {
+    pub(in crate::http) fn feed(&self) {
         let context = &self.app.context;
         thread::scope(|scope| {
             spawn_scoped(scope, "live-top", || self.rank());

@@ -1,16 +1,22 @@
 //! The board that every viewer shares, and the fan-out of its updates.
 
+use std::sync::Arc;
+
 use axum::extract::ws::Utf8Bytes;
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
+use weir_shared::access::Identity;
 use weir_shared::live::{Board, Update};
+
+use crate::access::Sight;
 
 /// A viewer that falls further behind than this skips to a fresh snapshot.
 const FRAMES_BUFFERED_MAX: usize = 256;
 
 pub struct Hub {
     board: Mutex<Board>,
-    frames: broadcast::Sender<Utf8Bytes>,
+    /// Each update with its encoding, which all who see everything share.
+    frames: broadcast::Sender<Arc<(Update, Utf8Bytes)>>,
     pub(super) feed: Mutex<super::feed::Seen>,
 }
 
@@ -18,7 +24,9 @@ pub struct Hub {
 pub struct Viewer<'a> {
     hub: &'a Hub,
     /// `None` when a snapshot is due.
-    frames: Option<broadcast::Receiver<Utf8Bytes>>,
+    frames: Option<broadcast::Receiver<Arc<(Update, Utf8Bytes)>>>,
+    identity: Identity,
+    sight: Option<Sight>,
 }
 
 impl Hub {
@@ -39,32 +47,38 @@ impl Hub {
         self.board.lock().pipelines.contains_key(pipeline)
     }
 
-    pub fn viewer(&self) -> Viewer<'_> {
-        Viewer { hub: self, frames: None }
+    pub fn viewer(&self, identity: Identity, sight: Option<Sight>) -> Viewer<'_> {
+        Viewer { hub: self, frames: None, identity, sight }
     }
 
     /// Never waits for a viewer. An update that changes nothing is not sent, and one that does is encoded once.
     pub fn push(&self, update: Update) {
         let mut board = self.board.lock();
         if board.apply(update.clone()) {
-            let _ = self.frames.send(frame(&update));
+            let encoded = frame(&update);
+            let _ = self.frames.send((update, encoded).into());
         }
     }
 }
 
 impl Viewer<'_> {
     pub async fn next(&mut self) -> Utf8Bytes {
-        if let Some(frames) = &mut self.frames
-            && let Ok(frame) = frames.recv().await
+        while let Some(frames) = &mut self.frames
+            && let Ok(shared) = frames.recv().await
         {
-            return frame;
+            let Some(sight) = &mut self.sight else { return shared.1.clone() };
+            if let Some(update) = sight.update(shared.0.clone()) {
+                return frame(&update);
+            }
         }
         // Under the board's lock, so that no update falls between the snapshot and the subscription.
-        let snapshot = {
+        let mut snapshot = {
             let board = self.hub.board.lock();
             self.frames = Some(self.hub.frames.subscribe());
             board.clone()
         };
+        snapshot.identity = self.identity.clone();
+        self.sight.iter_mut().for_each(|sight| sight.board(&mut snapshot));
         frame(&Update::Snapshot(snapshot.into()))
     }
 }
@@ -91,7 +105,7 @@ mod tests {
     #[test]
     fn a_slow_viewer_skips_to_a_snapshot_and_holds_up_nobody() {
         let hub = Hub::new(false);
-        let (mut quick, mut slow) = (hub.viewer(), hub.viewer());
+        let [mut quick, mut slow] = [(); 2].map(|()| hub.viewer(Identity::default(), None));
         for viewer in [&mut quick, &mut slow] {
             assert_eq!(next(viewer), Some(Update::Snapshot(Box::default())));
         }

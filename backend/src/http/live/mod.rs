@@ -13,7 +13,9 @@ pub use hub::Hub;
 use tokio::time::{sleep, timeout};
 use weir_shared::live::{HEARTBEAT, Update};
 
+use super::guard::Asker;
 use super::{Failure, Server, State, blocking};
+use crate::record::Time;
 
 const VIEWERS_MAX: usize = 2000;
 /// A viewer that takes nothing for this long is cut off. The dashboard reconnects by itself.
@@ -21,7 +23,7 @@ const SEND_WITHIN: Duration = Duration::from_secs(30);
 /// Viewers have nothing to say.
 const INCOMING_BYTES_MAX: usize = 1024;
 
-pub async fn connect(server: State, upgrade: WebSocketUpgrade) -> Result<Response, Failure> {
+pub async fn connect(server: State, asker: Asker, upgrade: WebSocketUpgrade) -> Result<Response, Failure> {
     if server.hub.viewers() >= VIEWERS_MAX {
         return Err(Failure::new(
             StatusCode::SERVICE_UNAVAILABLE,
@@ -37,21 +39,24 @@ pub async fn connect(server: State, upgrade: WebSocketUpgrade) -> Result<Respons
     })
     .await?;
     let upgrade = upgrade.read_buffer_size(INCOMING_BYTES_MAX).max_message_size(INCOMING_BYTES_MAX);
-    Ok(upgrade.max_frame_size(INCOMING_BYTES_MAX).on_upgrade(|socket| stream(server.0, socket)))
+    Ok(upgrade.max_frame_size(INCOMING_BYTES_MAX).on_upgrade(|socket| stream(server.0, asker, socket)))
 }
 
-async fn stream(server: Arc<Server>, mut socket: WebSocket) {
-    let mut viewer = server.hub.viewer();
+async fn stream(server: Arc<Server>, asker: Asker, mut socket: WebSocket) {
+    let mut viewer = server.hub.viewer(asker.identity(), server.sight(&asker.topics));
     loop {
         let frame = tokio::select! {
-            frame = viewer.next() => frame,
-            () = sleep(HEARTBEAT) => hub::frame(&Update::Heartbeat),
-            incoming = socket.recv() => match incoming {
-                Some(Ok(_)) => continue,
-                _ => return,
-            },
-            () = server.app.context.stop.cancelled() => break,
+                    frame = viewer.next() => frame,
+                    () = sleep(HEARTBEAT) => hub::frame(&Update::Heartbeat),
+                    incoming = socket.recv() => match incoming {
+                        Some(Ok(_)) => continue,
+                        _ => return,
+                    },
+                    () = server.draining.cancelled() => break,
         };
+        if asker.session.as_ref().is_some_and(|session| !server.sessions.holds(session, Time::now())) {
+            break;
+        }
         if !matches!(timeout(SEND_WITHIN, socket.send(Message::Text(frame))).await, Ok(Ok(()))) {
             return;
         }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use axum::http::header::HOST;
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use weir_shared::access::Role;
 
 use super::body::{Integer, List, Object, Text, objects};
-use super::{Answer, Call, Rejection, done, json};
+use super::{Answer, Call, FORBIDDEN, Rejection, done, json};
 use crate::gateway::Format;
 use crate::gateway::consume::{Goal, Instance, Pattern, Settings};
 use crate::kafka::{Commit, Edge, Place, Reset};
@@ -108,9 +109,14 @@ struct CommitReply {
 }
 
 pub async fn create(call: Call) -> Answer {
-    let settings = call.optional::<Create>()?.unwrap_or_default().settings(&call.names[0])?;
-    let host = || format!("http://{}", String::from_utf8_lossy(call.parts.headers[HOST].as_bytes()));
-    let base = call.gateway().config.url.as_ref().map_or_else(host, |url| url.0.clone());
+    let settings =
+        call.optional::<Create>()?.unwrap_or_default().settings(&call.names[0], &call.asker.name)?;
+    let base = call
+        .gateway()
+        .config
+        .url
+        .as_ref()
+        .map_or_else(|| call.server.policy.site.url(&call.parts.headers), |url| url.0.clone());
     let [group, name] = [&settings.group, &settings.name].map(|name| utf8_percent_encode(name, ESCAPED));
     let reply = json!({ "instance_id": settings.name, "base_uri": format!("{base}/consumers/{group}/instances/{name}") });
     call.gateway().consumers.create(settings)?;
@@ -118,7 +124,7 @@ pub async fn create(call: Call) -> Answer {
 }
 
 impl Create {
-    fn settings(self, group: &str) -> Result<Settings, Rejection> {
+    fn settings(self, group: &str, owner: &str) -> Result<Settings, Rejection> {
         let given = self.id.into_iter().chain(self.name).map(|name| name.0).find(|name| !name.is_empty());
         let name = given.unwrap_or_else(|| format!("rest-consumer-{}", uuid::Uuid::new_v4()));
         // A client would resolve the dots, and never reach the instance.
@@ -171,6 +177,7 @@ impl Create {
         Ok(Settings {
             group: group.into(),
             name,
+            owner: owner.into(),
             format,
             codec: format.codec()?,
             reset,
@@ -181,12 +188,21 @@ impl Create {
     }
 }
 
-pub fn instance(call: &Call) -> Result<Arc<Instance>, Rejection> {
+fn any_instance(call: &Call) -> Result<Arc<Instance>, Rejection> {
     Ok(call.gateway().consumers.get(call.names[0].clone(), call.names[1].clone())?)
 }
 
+/// Or one caller could read what another has subscribed to, and take its records.
+pub fn instance(call: &Call) -> Result<Arc<Instance>, Rejection> {
+    match any_instance(call)? {
+        own if own.settings.owner == call.asker.name => Ok(own),
+        _ => Err(Rejection::new(FORBIDDEN, "the consumer instance was made with another token")),
+    }
+}
+
 pub async fn delete(call: Call) -> Answer {
-    instance(&call)?.delete().await;
+    let may_delete_any = call.asker.role == Role::Admin && !call.asker.topics.are_limited();
+    if may_delete_any { any_instance(&call) } else { instance(&call) }?.delete().await;
     done(Ok(()))
 }
 
@@ -194,13 +210,14 @@ pub async fn subscribe(call: Call) -> Answer {
     let (instance, Subscribe { topics, topic_pattern }) = (instance(&call)?, call.required()?);
     done(match (topics, topic_pattern) {
         (Some(topics), _) => {
+            call.check(topics.0.iter().map(|topic| &topic.0))?;
             instance
                 .call(|session| session.subscribe(topics.0.into_iter().map(|topic| topic.0).collect()))
                 .await
         }
         (None, Some(Text(pattern))) => {
             let pattern = match pattern.len() {
-                ..=PATTERN_BYTES_MAX => Pattern::new(&pattern),
+                ..=PATTERN_BYTES_MAX => Pattern::new(&pattern, call.asker.topics.clone()),
                 _ => Err(format!("it is longer than {PATTERN_BYTES_MAX} bytes")),
             };
             let pattern = pattern.map_err(|cause| Rejection::new(422, format!("topic_pattern: {cause}")))?;
@@ -219,7 +236,7 @@ pub async fn unsubscribe(call: Call) -> Answer {
 }
 
 pub async fn assign(call: Call) -> Answer {
-    let (instance, places) = (instance(&call)?, call.required::<Partitions>()?.places()?);
+    let (instance, places) = (instance(&call)?, call.required::<Partitions>()?.places(&call)?);
     done(instance.call(|session| session.assign(places.into_iter().collect())).await)
 }
 
@@ -233,14 +250,17 @@ pub async fn seek(call: Call) -> Answer {
     let (instance, Seek { offsets, timestamps }) = (instance(&call)?, call.required()?);
     let at_offset = |given: GivenOffset| {
         let offset = offset(given.offset.map_or(0, |offset| offset.0))?;
-        Ok((place(given.topic, given.partition.unwrap_or(Integer(0)))?, Goal::At(offset)))
+        Ok((place(&call, given.topic, given.partition.unwrap_or(Integer(0)))?, Goal::At(offset)))
     };
     let at_time = |given: GivenTime| {
         let time = given
             .timestamp
             .timestamp()
             .map_err(|cause| Rejection::new(400, format!("timestamp: {cause}")))?;
-        Ok((place(given.topic, given.partition.unwrap_or(Integer(0)))?, Goal::Edge(Edge::Stamped(time))))
+        Ok((
+            place(&call, given.topic, given.partition.unwrap_or(Integer(0)))?,
+            Goal::Edge(Edge::Stamped(time)),
+        ))
     };
     let goals = objects(offsets)
         .map(at_offset)
@@ -258,7 +278,7 @@ pub async fn seek_to_end(call: Call) -> Answer {
 }
 
 async fn seek_to(call: Call, edge: Edge) -> Answer {
-    let (instance, places) = (instance(&call)?, call.required::<Partitions>()?.places()?);
+    let (instance, places) = (instance(&call)?, call.required::<Partitions>()?.places(&call)?);
     let goals: Vec<_> = places.into_iter().map(|place| (place, Goal::Edge(edge))).collect();
     done(
         instance
@@ -280,7 +300,10 @@ pub async fn commit(call: Call) -> Answer {
         if metadata.len() > METADATA_BYTES_MAX {
             return Err(Rejection::new(422, format!("metadata is longer than {METADATA_BYTES_MAX} bytes")));
         }
-        Ok((place(given.topic, partition)?, Commit { next: offset(last.0.saturating_add(1))?, metadata }))
+        Ok((
+            place(&call, given.topic, partition)?,
+            Commit { next: offset(last.0.saturating_add(1))?, metadata },
+        ))
     };
     let commits = given.map(|list| list.0.into_iter().map(commit).collect()).transpose()?;
     instance.call(|session| session.commit(commits)).await?;
@@ -292,7 +315,7 @@ pub async fn committed(call: Call) -> Answer {
     let asked = call.optional::<Partitions>()?.ok_or_else(|| {
         Rejection::new(40402, "Partition not found. This GET takes a body with `partitions`.")
     })?;
-    let places = BTreeSet::from_iter(asked.places()?).into_iter().collect();
+    let places = BTreeSet::from_iter(asked.places(&call)?).into_iter().collect();
     let found = instance.call(|session| session.committed(places)).await?;
     let reply = |(Place { topic, partition }, Commit { next, metadata })| PlaceReply {
         topic,
@@ -303,13 +326,14 @@ pub async fn committed(call: Call) -> Answer {
 }
 
 impl Partitions {
-    fn places(self) -> Result<Vec<Place>, Rejection> {
-        objects(Some(self.partitions)).map(|given| place(given.topic, given.partition)).collect()
+    fn places(self, call: &Call) -> Result<Vec<Place>, Rejection> {
+        objects(Some(self.partitions)).map(|given| place(call, given.topic, given.partition)).collect()
     }
 }
 
-fn place(topic: Text, partition: Integer<i32>) -> Result<Place, Rejection> {
+fn place(call: &Call, topic: Text, partition: Integer<i32>) -> Result<Place, Rejection> {
     crate::kafka::check_name(&topic.0)?;
+    call.check([&topic.0])?;
     Ok(Place { topic: topic.0, partition: partition.partition()? })
 }
 

@@ -10,7 +10,10 @@ use serde::Serialize;
 
 use super::Media;
 use crate::gateway::{Error, Obstacle};
+use crate::http::problem::Cause;
 use crate::kafka::{self, Kind};
+
+pub const FORBIDDEN: u32 = 40301;
 
 #[derive(Debug, Serialize)]
 pub struct Rejection {
@@ -61,7 +64,7 @@ impl From<kafka::Error> for Rejection {
         let code = match error.kind() {
             Kind::Illegal => 40002,
             Kind::Unauthenticated => 40101,
-            Kind::Forbidden => 40301,
+            Kind::Forbidden => FORBIDDEN,
             // Confluent's manual says 40401, and its server this.
             Kind::Missing => 40403,
             Kind::Lasting | Kind::Conflict => 50002,
@@ -99,7 +102,7 @@ impl From<Error> for Rejection {
 pub fn record_code(error: &Error) -> u32 {
     match error {
         Error::Kafka(error) if error.kind() == Kind::Unauthenticated => 40101,
-        Error::Kafka(error) if error.kind() == Kind::Forbidden => 40301,
+        Error::Kafka(error) if error.kind() == Kind::Forbidden => FORBIDDEN,
         _ if error.is_passing() => 50003,
         _ => 50002,
     }
@@ -108,12 +111,14 @@ pub fn record_code(error: &Error) -> u32 {
 impl IntoResponse for Rejection {
     fn into_response(self) -> Response {
         let retry = AppendHeaders(self.retry_after_seconds.map(|seconds| (RETRY_AFTER, seconds)));
-        (self.status, retry, serde_json::to_vec(&self).expect("it is plain data")).into_response()
+        let body = serde_json::to_vec(&self).expect("it is plain data");
+        (self.status, retry, axum::Extension(Cause(self.message)), body).into_response()
     }
 }
 
 /// For what the guard and the router refuse before any call is made.
 pub fn refusal(status: StatusCode, detail: &str) -> Response {
-    let rejection = Rejection::new(status.as_u16().into(), format!("HTTP {status}: {detail}"));
+    let code = if status == StatusCode::FORBIDDEN { FORBIDDEN } else { status.as_u16().into() };
+    let rejection = Rejection::new(code, format!("HTTP {status}: {detail}"));
     super::labelled(Media::V2, rejection.into_response())
 }

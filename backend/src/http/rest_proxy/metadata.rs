@@ -46,7 +46,11 @@ pub async fn brokers(call: Call) -> Answer {
 }
 
 pub async fn topics(call: Call) -> Answer {
-    ask(call, |kafka, _| Ok(kafka.ordinary_topics()?)).await
+    let seen = call.asker.topics.clone();
+    ask(call, move |kafka, _| {
+        Ok(Vec::from_iter(kafka.ordinary_topics()?.into_iter().filter(|topic| seen.cover(topic))))
+    })
+    .await
 }
 
 pub async fn topic(call: Call) -> Answer {

@@ -8,30 +8,31 @@ mod media;
 mod metadata;
 mod produce;
 mod records;
+mod routes;
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::{FromRequestParts, Path, Request};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodFilter, MethodRouter, on};
-use error::Rejection;
 pub use error::refusal;
+use error::{FORBIDDEN, Rejection};
 pub use intake::Intake;
 use media::{Media, Offers};
+pub use routes::{errors, routes};
 use serde::Serialize;
 
+use super::guard::Asker;
+use super::route::Route;
 use super::{Server, State};
 use crate::gateway::Gateway;
-
-const INSTANCE: &str = "/consumers/{group}/instances/{name}";
 
 /// A request that has passed the rate limit, and whose reply's type is settled.
 pub struct Call {
     server: Arc<Server>,
+    asker: Asker,
     /// The variable parts of the path, decoded.
     names: Vec<String>,
     parts: Parts,
@@ -47,55 +48,6 @@ pub fn owns(path: &str) -> bool {
     path.split('/').nth(1).is_some_and(|first| ["", "brokers", "topics", "consumers", "v3"].contains(&first))
 }
 
-/// A records call is a `GET` that moves an instance's positions.
-pub fn changes(path: &str) -> bool {
-    path.starts_with("/consumers/") && path.trim_end_matches('/').ends_with("/records")
-}
-
-pub fn routes() -> Router<Arc<Server>> {
-    use MethodFilter as M;
-    use media::{CONTROL, PLAIN, RECORDS};
-    let instance = |path| format!("{INSTANCE}{path}");
-    let routes = [
-        ("/brokers".into(), call(M::GET, PLAIN, metadata::brokers)),
-        ("/topics".into(), call(M::GET, PLAIN, metadata::topics)),
-        (
-            "/topics/{topic}".into(),
-            call(M::GET, PLAIN, metadata::topic).merge(call(M::POST, PLAIN, produce::produce)),
-        ),
-        ("/topics/{topic}/partitions".into(), call(M::GET, PLAIN, metadata::partitions)),
-        (
-            "/topics/{topic}/partitions/{partition}".into(),
-            call(M::GET, PLAIN, metadata::partition).merge(call(M::POST, PLAIN, produce::produce)),
-        ),
-        ("/topics/{topic}/partitions/{partition}/offsets".into(), call(M::GET, PLAIN, metadata::offsets)),
-        ("/consumers/{group}".into(), call(M::POST, CONTROL, consumers::create)),
-        (instance(""), call(M::DELETE, CONTROL, consumers::delete)),
-        (
-            instance("/subscription"),
-            call(M::GET, CONTROL, consumers::subscription)
-                .merge(call(M::POST, CONTROL, consumers::subscribe))
-                .merge(call(M::DELETE, CONTROL, consumers::unsubscribe)),
-        ),
-        (
-            instance("/assignments"),
-            call(M::GET, CONTROL, consumers::assignment).merge(call(M::POST, CONTROL, consumers::assign)),
-        ),
-        (instance("/positions"), call(M::POST, CONTROL, consumers::seek)),
-        (instance("/positions/beginning"), call(M::POST, CONTROL, consumers::seek_to_beginning)),
-        (instance("/positions/end"), call(M::POST, CONTROL, consumers::seek_to_end)),
-        (
-            instance("/offsets"),
-            call(M::GET, CONTROL, consumers::committed).merge(call(M::POST, CONTROL, consumers::commit)),
-        ),
-        (instance("/records"), call(M::GET, RECORDS, records::records)),
-    ];
-    let with_and_without_slash = |router: Router<_>, (path, methods): (String, MethodRouter<_>)| {
-        router.route(&format!("{path}/"), methods.clone()).route(&path, methods)
-    };
-    routes.into_iter().fold(Router::new(), with_and_without_slash)
-}
-
 /// What clients probe to see whether the proxy is up.
 pub fn root(headers: &HeaderMap) -> Response {
     match media::negotiate(headers, media::PLAIN) {
@@ -104,17 +56,19 @@ pub fn root(headers: &HeaderMap) -> Response {
     }
 }
 
-fn call<A: Future<Output = Answer> + Send + 'static>(
-    method: MethodFilter,
+fn route<A: Future<Output = Answer> + Send + 'static>(
+    method: Method,
+    path: &'static str,
     offers: Offers,
     handler: fn(Call) -> A,
-) -> MethodRouter<Arc<Server>> {
-    on(method, move |server: State, request: Request| async move {
+) -> Route {
+    let handler = move |server: State, asker: Asker, request: Request| async move {
         let negotiated = media::negotiate(request.headers(), offers);
         let accept = *negotiated.as_ref().unwrap_or(&Media::V2);
-        let answer = async { handler(Call::read(server.0, request, negotiated?).await?).await }.await;
+        let answer = async { handler(Call::read(server.0, asker, request, negotiated?).await?).await }.await;
         labelled(accept, answer.into_response())
-    })
+    };
+    Route::new(method, path, handler).body_bytes(None)
 }
 
 /// Errors too are labelled with the negotiated type.
@@ -126,16 +80,25 @@ fn labelled(media: Media, mut response: Response) -> Response {
 }
 
 impl Call {
-    async fn read(server: Arc<Server>, request: Request, accept: Media) -> Result<Self, Rejection> {
+    async fn read(
+        server: Arc<Server>,
+        asker: Asker,
+        request: Request,
+        accept: Media,
+    ) -> Result<Self, Rejection> {
         let (mut parts, body) = request.into_parts();
         let (body, _share) = server.intake.admit(&parts.headers, body).await?;
         let Path(names) =
             Path::from_request_parts(&mut parts, &()).await.map_err(|error| Rejection::new(400, error))?;
-        Ok(Self { server, names, parts, accept, body, _share })
+        Ok(Self { server, asker, names, parts, accept, body, _share })
     }
 
     fn gateway(&self) -> &Gateway {
         &self.server.app.gateway
+    }
+
+    fn check(&self, topics: impl IntoIterator<Item: AsRef<str>>) -> Result<(), Rejection> {
+        self.asker.check(topics).map_err(|refusal| Rejection::new(FORBIDDEN, refusal))
     }
 
     /// `None` if there is no body, or it is `null`.

@@ -11,6 +11,7 @@ use super::error::record_code;
 use super::{Answer, Call, Rejection, json, media, metadata};
 use crate::gateway::produce::{Draft, Placed, RECORDS_MAX};
 use crate::gateway::{self, Codec, Side};
+use crate::http::problem::Cause;
 use crate::kafka::HeaderList;
 use crate::record::{Header, Offset, Partition};
 use crate::work::crunch;
@@ -89,7 +90,9 @@ pub async fn produce(mut call: Call) -> Answer {
             Some(_) => StatusCode::UNPROCESSABLE_ENTITY,
         },
     };
-    Ok((status, json(Reply { offsets, key_schema_id: (), value_schema_id: () })?).into_response())
+    let cause =
+        offsets.iter().find_map(|entry| entry.error.clone()).map(|cause| axum::Extension(Cause(cause)));
+    Ok((status, cause, json(Reply { offsets, key_schema_id: (), value_schema_id: () })?).into_response())
 }
 
 impl<'a> Entry<'a> {

@@ -63,7 +63,11 @@ pub async fn records(call: Call) -> Answer {
         encode: Box::new(move |topic, message, out| shape.write(topic, message, out)),
     };
 
-    let Page { mut body, receipt } = instance.read(ask).await?;
+    // A long poll would hold up the drain.
+    let Some(page) = call.server.draining.run_until_cancelled(instance.read(ask)).await else {
+        return super::json([(); 0]);
+    };
+    let Page { mut body, receipt } = page?;
     body.extend(if body.is_empty() { &b"[]"[..] } else { b"]" });
     let (length, mut rest, mut receipt) = (body.len(), Bytes::from(body), Some(receipt));
     let pieces = std::iter::from_fn(move || {

@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use super::Tx;
 
 /// A database of format N has had the first N of these. A released one never changes.
-const MIGRATIONS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql"), include_str!("3.sql")];
 
 /// One row. The id tells this database's Kafka clients and checkpoints from any other's.
 const INSTALLATION: &str = "CREATE TABLE IF NOT EXISTS weir_installation (id {name} NOT NULL PRIMARY KEY, format {integer} NOT NULL) {table}";

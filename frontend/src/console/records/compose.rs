@@ -130,7 +130,7 @@ pub fn Compose(browser: Browser, like: Option<(i32, i64)>) -> impl IntoView {
     let (form, is_busy, path) = (
         Form { draft, problem: refusal.into() },
         RwSignal::new(like.is_some()),
-        StoredValue::new(format!("/api/topics/{topic}/records")),
+        StoredValue::new(format!("api/topics/{topic}/records")),
     );
     if let Some(at) = like {
         spawn_local(async move {

@@ -81,7 +81,7 @@ impl View {
         ];
         let same = ["partitions", "contains", "filter"].map(|name| (name, self.get(name)));
         Ok(link(
-            &format!("/api/topics/{}/records", self.topic),
+            &format!("api/topics/{}/records", self.topic),
             same.into_iter().chain(own).chain(more.iter().copied()),
         ))
     }
@@ -122,7 +122,7 @@ impl View {
 
     pub fn timeline(&self) -> String {
         link(
-            &format!("/api/topics/{}/timeline", self.topic),
+            &format!("api/topics/{}/timeline", self.topic),
             ["partitions", "from", "to"].map(|name| (name, self.get(name))),
         )
     }
@@ -136,7 +136,7 @@ impl View {
             self.get("partitions").into()
         };
         let range = [("partitions", &*partitions), self.start()?, ("to", self.get("to"))];
-        Some(link("/ui/replays/new", [("topic", &*self.topic), ("filter", &filter)].into_iter().chain(range)))
+        Some(link("ui/replays/new", [("topic", &*self.topic), ("filter", &filter)].into_iter().chain(range)))
     }
 
     /// The partition and offset of the record in the panel.
@@ -150,7 +150,7 @@ impl View {
 pub fn one_record(topic: &str, (partition, offset): (i32, i64), cut: &str) -> String {
     let [after, before] = [offset, offset.saturating_add(1)].map(|offset| format!("{partition}={offset}"));
     link(
-        &format!("/api/topics/{topic}/records"),
+        &format!("api/topics/{topic}/records"),
         [
             ("partitions", &*partition.to_string()),
             ("after", &after),
@@ -175,7 +175,7 @@ mod tests {
     #[test]
     fn paging_keeps_its_direction_and_a_search_its_range() {
         let list =
-            |query| view(query).list().unwrap().replace("/api/topics/t/records?", "").replace("&cut=400", "");
+            |query| view(query).list().unwrap().replace("api/topics/t/records?", "").replace("&cut=400", "");
         assert_eq!(list("open=0-1"), "page=newest&limit=50");
         assert_eq!(list("at=noon&before=0"), "before=0&page=newest&limit=50");
         assert_eq!(list("at=noon&after=0"), "after=0&page=oldest&limit=50");
@@ -183,7 +183,7 @@ mod tests {
         assert_eq!(list("live=1&contains=a&from=noon"), "contains=a&ignoreCase=true&follow=true");
         assert_eq!(
             view("key=k&keyPartition=1&at=noon").replay(Some(3)).unwrap(),
-            "/ui/replays/new?topic=t&filter=keyIs%28b%27k%27%29&partitions=3&from=noon"
+            "ui/replays/new?topic=t&filter=keyIs%28b%27k%27%29&partitions=3&from=noon"
         );
         assert_eq!((view("live=1").replay(None), view("live=1").export("csv")), (None, None));
         assert!(view("key=x&keyAs=int64").list().is_err());

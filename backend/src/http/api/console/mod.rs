@@ -6,12 +6,7 @@ mod stream;
 mod topics;
 mod write;
 
-use std::sync::Arc;
-
-use axum::Router;
-use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
-use axum::routing::{get, post};
 pub use stream::Reads;
 use weir_shared::numbers::parse_partitions;
 use weir_shared::replay::{Bound, Moment};
@@ -19,34 +14,29 @@ use weir_shared::replay::{Bound, Moment};
 use crate::app::App;
 use crate::bounds;
 use crate::http::input::{self, Parameters};
-use crate::http::{Failure, Server, State};
+use crate::http::route::{Parameter, Route, section};
+use crate::http::{Failure, State};
 use crate::kafka::{self, Kind};
-
-/// Room for a move in each of some 50,000 partitions.
-const PLAN_BYTES_MAX: usize = 8 << 20;
 
 type Answer<T> = Result<axum::Json<T>, Failure>;
 
-pub fn routes() -> Router<Arc<Server>> {
-    Router::new()
-        .route("/api/topics", get(topics::list).post(topics::create))
-        .route("/api/topics/{topic}", get(topics::detail).delete(topics::delete))
-        .route("/api/topics/{topic}/settings", get(topics::settings).patch(topics::change_settings))
-        .route("/api/topics/{topic}/partitions", post(topics::grow))
-        .route("/api/topics/{topic}/purge", post(topics::purge))
-        .route("/api/topics/{topic}/timeline", get(records::timeline))
-        .route(
-            "/api/topics/{topic}/records",
-            get(records::read).post(write::write).layer(DefaultBodyLimit::max(write::BODY_BYTES_MAX)),
-        )
-        .route("/api/brokers", get(topics::brokers))
-        .route("/api/brokers/{id}/settings", get(topics::broker_settings))
-        .route("/api/groups", get(groups::list))
-        .route("/api/groups/{group}", get(groups::detail).delete(groups::delete))
-        .route("/api/groups/{group}/reset-preview", get(groups::preview))
-        .route("/api/groups/{group}/resets", post(groups::reset).layer(DefaultBodyLimit::max(PLAN_BYTES_MAX)))
-        .route("/api/groups/{group}/resets/{number}/undo", post(groups::undo))
+pub fn routes() -> impl Iterator<Item = Route> {
+    section("Topics", topics::routes())
+        .chain(section("Records", records::routes().into_iter().chain([write::route()])))
+        .chain(section("Consumer groups", groups::routes()))
 }
+
+fn partitions() -> Parameter {
+    Parameter::text("partitions", "Such as `0,3-5`. By default, all.")
+}
+
+/// What a bound may look like, for a parameter's description.
+macro_rules! bound {
+    ($about:literal) => {
+        concat!($about, " A time, offsets such as `0=500,1=900`, `group:NAME` or `replay:12`.")
+    };
+}
+use bound;
 
 /// Off the async runtime.
 async fn ask<T: Send + 'static>(
@@ -70,11 +60,6 @@ fn failure(error: anyhow::Error) -> Failure {
 }
 
 impl Parameters {
-    /// Empty is the same as absent.
-    fn given(&mut self, name: &'static str) -> Result<Option<String>, Failure> {
-        Ok(self.text(name)?.filter(|text| !text.is_empty()))
-    }
-
     fn flag(&mut self, name: &'static str) -> Result<bool, Failure> {
         Ok(self
             .choice(name, &[("true", true), ("false", false), ("1", true), ("0", false)])?

@@ -2,18 +2,69 @@
 
 use axum::Json;
 use axum::extract::Path;
+use axum::http::Method;
 use axum::response::Response;
-use weir_shared::console::{Search, Timeline, parse_hex};
+use schemars::SchemaGenerator;
+use weir_shared::access::Role::Viewer;
+use weir_shared::console::{Line, Search, Timeline, parse_hex};
 
 use super::stream::{self, Format};
-use super::{Answer, ask};
+use super::{Answer, ask, bound, partitions};
 use crate::console::records::{Manner, Query};
 use crate::http::input::Parameters;
+use crate::http::route::{CSV, LINES, Parameter, Route, Scope, Shape};
 use crate::http::{Failure, State};
 use crate::record::Time;
 
 const PAGE_DEFAULT: u64 = 50;
 const PAGE_MAX: u64 = 1000;
+
+pub fn routes() -> Vec<Route> {
+    let range = || {
+        [
+            partitions(),
+            Parameter::text("from", bound!("Inclusive.")),
+            Parameter::text("to", bound!("Exclusive.")),
+        ]
+    };
+    vec![
+        Route::new(Method::GET, "/api/topics/{topic}/records", read)
+            .does("Search, page through, follow or export records")
+            .by(Viewer, Scope::Topic)
+            .with([
+                Parameter::text("contains", "Text in the key, the value or a header."),
+                Parameter::flag("ignoreCase", "For `contains`."),
+                Parameter::text("filter", "In CEL, such as `value.status == 'failed'`."),
+                Parameter::text("key", "Exactly this key."),
+                Parameter::text("keyHex", "The same, in hexadecimal."),
+                Parameter::flag(
+                    "keyPartition",
+                    "Look only in the partition that Java's producer gives the key.",
+                ),
+            ])
+            .with(range())
+            .with([
+                Parameter::number("limit", "The most matches."),
+                Parameter::text("after", "Where in the range to begin: an earlier answer's `newer`."),
+                Parameter::text("before", "Where in the range to end: an earlier answer's `older`."),
+                Parameter::choice(
+                    "page",
+                    &["newest", "oldest"],
+                    "50 records from that end, or `limit`, merged by time.",
+                ),
+                Parameter::flag("follow", "New records, without an end."),
+                Parameter::number("cut", "Shows each part of a record up to this many bytes."),
+                Parameter::choice("format", &["jsonl", "count", "export", "csv"], "The default is `jsonl`."),
+            ])
+            .gives_as(200, LINES, Shape::Type(SchemaGenerator::subschema_for::<Line>))
+            .gives_as(200, CSV, Shape::Text),
+        Route::new(Method::GET, "/api/topics/{topic}/timeline", timeline)
+            .does("Count records by time")
+            .by(Viewer, Scope::Topic)
+            .with(range())
+            .gives::<Timeline>(200),
+    ]
+}
 
 fn range(parameters: &mut Parameters) -> Result<Query, Failure> {
     Ok(Query {
@@ -24,17 +75,13 @@ fn range(parameters: &mut Parameters) -> Result<Query, Failure> {
     })
 }
 
-pub async fn timeline(
-    server: State,
-    Path(topic): Path<String>,
-    mut parameters: Parameters,
-) -> Answer<Timeline> {
+async fn timeline(server: State, Path(topic): Path<String>, mut parameters: Parameters) -> Answer<Timeline> {
     let query = range(&mut parameters)?;
     parameters.finish()?;
     ask(&server, move |app| app.console.reading(&topic, query, None)?.timeline(Time::now())).await.map(Json)
 }
 
-pub async fn read(
+async fn read(
     server: State,
     Path(topic): Path<String>,
     mut parameters: Parameters,

@@ -6,13 +6,15 @@ use std::time::{Duration, Instant};
 
 use axum::body::Body;
 use axum::http::StatusCode;
-use axum::http::header::{CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
 use weir_shared::console::Line;
 
 use crate::console::records::{Manner, Query, Sink, files};
+use crate::http::route::{CSV, LINES};
 use crate::http::{Failure, State};
 
 /// Each has a Kafka client and its read-ahead.
@@ -64,6 +66,8 @@ struct Pipe {
     chunks: mpsc::Sender<Chunk>,
     runtime: Handle,
     is_cut_off: bool,
+    /// For a read that has no end of its own.
+    until: Option<CancellationToken>,
 }
 
 impl Pipe {
@@ -92,7 +96,9 @@ impl Sink for Pipe {
             let chunk = std::mem::take(&mut self.buffer);
             self.push(Chunk::Bytes(chunk));
         }
-        !self.is_cut_off && !self.chunks.is_closed()
+        !self.is_cut_off
+            && !self.chunks.is_closed()
+            && !self.until.as_ref().is_some_and(CancellationToken::is_cancelled)
     }
 }
 
@@ -125,6 +131,7 @@ pub async fn respond(
         chunks,
         runtime: Handle::current(),
         is_cut_off: false,
+        until: matches!(manner, Manner::Tail).then(|| server.draining.clone()),
     };
     crate::work::spawn("console-read", move || {
         let reading = match server.app.console.reading(&name, query, cut) {
@@ -146,14 +153,10 @@ pub async fn respond(
         Some(Chunk::End) => Ok(None),
         None => Err(io::Error::other("the read has failed")),
     });
-    let (media_type, extension) = if format == Format::Csv {
-        ("text/csv; charset=utf-8", "csv")
-    } else {
-        ("application/jsonl", "jsonl")
-    };
+    let (media_type, extension) = if format == Format::Csv { (CSV, "csv") } else { (LINES, "jsonl") };
     let file =
         is_file.then(|| (CONTENT_DISPOSITION, format!("attachment; filename=\"{topic}.{extension}\"")));
-    let headers =
-        [(CONTENT_TYPE, media_type), (CACHE_CONTROL, "no-store"), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
+    // A proxy would hold the matches back until its buffer is full.
+    let headers = [(CONTENT_TYPE.as_str(), media_type), ("x-accel-buffering", "no")];
     Ok((headers, AppendHeaders(file), Body::from_stream(body)).into_response())
 }

@@ -5,19 +5,84 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::Path;
-use axum::http::StatusCode;
+use axum::http::{Method, StatusCode};
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use weir_shared::access::Role::{Admin, Viewer};
 use weir_shared::console::{Brokers, Growth, NewTopic, Settings, TopicDetail, Topics};
 
-use super::{Answer, ask};
+use super::{Answer, ask, bound, partitions};
 use crate::app::App;
 use crate::console::Consent;
+use crate::http::guard::Asker;
 use crate::http::input::Parameters;
+use crate::http::route::{Parameter, Route, Scope};
 use crate::http::{Failure, State};
 
-pub async fn list(server: State, parameters: Parameters) -> Answer<Topics> {
+pub fn routes() -> Vec<Route> {
+    let consent = || {
+        [
+            Parameter::text("confirm", "The topic's name again. It is required."),
+            Parameter::flag("force", "Even if a pipeline or a replay depends on it."),
+        ]
+    };
+    vec![
+        Route::new(Method::GET, "/api/topics", list)
+            .does("List the topics")
+            .by(Viewer, Scope::Handler)
+            .gives::<Topics>(200),
+        Route::new(Method::POST, "/api/topics", create)
+            .does("Create a topic")
+            .by(Admin, Scope::Handler)
+            .takes::<NewTopic<Value>>(
+                json!({ "name": "payments", "partitions": 6, "settings": { "retention.ms": "86400000" } }),
+            )
+            .gives::<TopicDetail>(201),
+        Route::new(Method::GET, "/api/topics/{topic}", detail)
+            .does("Describe a topic")
+            .by(Viewer, Scope::Topic)
+            .gives::<TopicDetail>(200),
+        Route::new(Method::DELETE, "/api/topics/{topic}", delete)
+            .does("Delete a topic")
+            .by(Admin, Scope::Topic)
+            .with(consent())
+            .gives_nothing(204),
+        Route::new(Method::GET, "/api/topics/{topic}/settings", settings)
+            .does("List a topic's settings")
+            .by(Viewer, Scope::Topic)
+            .gives::<Settings>(200),
+        Route::new(Method::PATCH, "/api/topics/{topic}/settings", change_settings)
+            .does("Change a topic's settings")
+            .by(Admin, Scope::Topic)
+            .takes::<BTreeMap<String, Value>>(json!({ "retention.ms": "3600000", "segment.ms": null }))
+            .gives::<Settings>(200),
+        Route::new(Method::POST, "/api/topics/{topic}/partitions", grow)
+            .does("Add partitions")
+            .by(Admin, Scope::Topic)
+            .takes::<Growth>(json!({ "partitions": 12 }))
+            .gives::<TopicDetail>(200),
+        Route::new(Method::POST, "/api/topics/{topic}/purge", purge)
+            .does("Purge records")
+            .by(Admin, Scope::Topic)
+            .with(consent())
+            .with([partitions(), Parameter::text("before", bound!("By default, everything goes."))])
+            .gives::<TopicDetail>(200),
+        Route::new(Method::GET, "/api/brokers", brokers)
+            .does("List the brokers")
+            .by(Viewer, Scope::Nothing)
+            .gives::<Brokers>(200),
+        Route::new(Method::GET, "/api/brokers/{id}/settings", broker_settings)
+            .does("List a broker's settings")
+            .by(Viewer, Scope::Nothing)
+            .gives::<Settings>(200),
+    ]
+}
+
+async fn list(server: State, asker: Asker, parameters: Parameters) -> Answer<Topics> {
     parameters.finish()?;
-    ask(&server, |app| app.console.topics()).await.map(Json)
+    let mut all = ask(&server, |app| app.console.topics()).await?;
+    all.topics.retain(|topic| asker.topics.cover(&topic.name));
+    Ok(Json(all))
 }
 
 fn describe(app: &App, topic: &str) -> anyhow::Result<TopicDetail> {
@@ -28,7 +93,7 @@ fn describe(app: &App, topic: &str) -> anyhow::Result<TopicDetail> {
     app.console.detail(topic, dependents)
 }
 
-pub async fn detail(server: State, Path(topic): Path<String>, parameters: Parameters) -> Answer<TopicDetail> {
+async fn detail(server: State, Path(topic): Path<String>, parameters: Parameters) -> Answer<TopicDetail> {
     parameters.finish()?;
     ask(&server, move |app| describe(app, &topic)).await.map(Json)
 }
@@ -41,12 +106,14 @@ fn setting(name: &str, json: &RawValue) -> Result<Option<String>, Failure> {
     }
 }
 
-pub async fn create(
+async fn create(
     server: State,
+    asker: Asker,
     parameters: Parameters,
     body: Bytes,
 ) -> Result<(StatusCode, Json<TopicDetail>), Failure> {
     let NewTopic::<Box<RawValue>> { name, partitions, replicas, settings: given } = parameters.body(&body)?;
+    asker.check([&name])?;
     let mut settings = BTreeMap::new();
     for (name, json) in given {
         settings.extend(setting(&name, &json)?.map(|value| (name, value)));
@@ -57,7 +124,7 @@ pub async fn create(
     Ok((StatusCode::CREATED, Json(ask(&server, create).await?)))
 }
 
-pub async fn grow(
+async fn grow(
     server: State,
     Path(topic): Path<String>,
     parameters: Parameters,
@@ -74,7 +141,7 @@ fn consent(mut parameters: Parameters) -> Result<Consent, Failure> {
     parameters.finish().map(|()| consent)
 }
 
-pub async fn purge(
+async fn purge(
     server: State,
     Path(topic): Path<String>,
     mut parameters: Parameters,
@@ -102,7 +169,7 @@ pub async fn purge(
     ask(&server, purge).await.map(Json)
 }
 
-pub async fn delete(
+async fn delete(
     server: State,
     Path(topic): Path<String>,
     parameters: Parameters,
@@ -112,12 +179,12 @@ pub async fn delete(
     Ok(StatusCode::NO_CONTENT)
 }
 
-pub async fn settings(server: State, Path(topic): Path<String>, parameters: Parameters) -> Answer<Settings> {
+async fn settings(server: State, Path(topic): Path<String>, parameters: Parameters) -> Answer<Settings> {
     parameters.finish()?;
     ask(&server, move |app| app.console.settings(&topic)).await.map(Json)
 }
 
-pub async fn change_settings(
+async fn change_settings(
     server: State,
     Path(topic): Path<String>,
     parameters: Parameters,
@@ -131,12 +198,12 @@ pub async fn change_settings(
     ask(&server, move |app| app.console.change_settings(&topic, &changes)).await.map(Json)
 }
 
-pub async fn brokers(server: State, parameters: Parameters) -> Answer<Brokers> {
+async fn brokers(server: State, parameters: Parameters) -> Answer<Brokers> {
     parameters.finish()?;
     ask(&server, |app| app.console.brokers()).await.map(Json)
 }
 
-pub async fn broker_settings(server: State, Path(id): Path<i32>, parameters: Parameters) -> Answer<Settings> {
+async fn broker_settings(server: State, Path(id): Path<i32>, parameters: Parameters) -> Answer<Settings> {
     parameters.finish()?;
     ask(&server, move |app| app.console.broker_settings(id)).await.map(Json)
 }

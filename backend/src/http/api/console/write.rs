@@ -3,25 +3,47 @@
 use std::time::Duration;
 
 use axum::Json;
-use axum::body::{Bytes, HttpBody};
-use axum::extract::{FromRequest, Path, Request};
-use axum::http::StatusCode;
+use axum::body::HttpBody;
+use axum::extract::{Path, Request};
+use axum::http::{Method, StatusCode};
+use serde_json::json;
+use weir_shared::access::Role::Operator;
 use weir_shared::console::Written;
 
 use super::{Answer, ask};
 use crate::console::records::files::{self, Keep};
 use crate::http::input::Parameters;
-use crate::http::{Failure, State};
+use crate::http::route::{JSON, LINES, Parameter, Route, Scope, Shape};
+use crate::http::{Failure, State, guard};
 
-pub const BODY_BYTES_MAX: usize = 128 << 20;
+const BODY_BYTES_MAX: usize = 128 << 20;
 /// Up to this, a body does not wait for its turn.
 const SMALL_BYTES: u64 = 1 << 20;
 const BODY_WITHIN: Duration = Duration::from_secs(300);
 const RECORDS_MAX: usize = 1_000_000;
 const RECORDS_AT_ONCE: usize = 10_000;
 
+pub fn route() -> Route {
+    Route::new(Method::POST, "/api/topics/{topic}/records", write)
+        .does("Write or import records")
+        .by(Operator, Scope::Topic)
+        .body_bytes(None)
+        .with([
+            Parameter::choice("partitions", &["keep", "key"], "With `key`, the keys decide."),
+            Parameter::choice("timestamps", &["keep", "renew"], "With `renew`, they are stamped now."),
+        ])
+        .takes_as(
+            JSON,
+            Shape::Like(
+                json!({ "key": "p-7", "value": "text", "headers": [{ "name": "why", "value": "test" }] }),
+            ),
+        )
+        .takes_as(LINES, Shape::Text)
+        .gives::<Written>(200)
+}
+
 /// Nothing is written unless all can be read. After a failure, no more than the rest of that batch is.
-pub async fn write(
+async fn write(
     server: State,
     Path(topic): Path<String>,
     mut parameters: Parameters,
@@ -34,12 +56,7 @@ pub async fn write(
     parameters.finish()?;
     let is_small = request.body().size_hint().upper().is_some_and(|bytes| bytes <= SMALL_BYTES);
     let _turn = if is_small { None } else { server.reads.imports.acquire().await.ok() };
-    let body = tokio::time::timeout(BODY_WITHIN, Bytes::from_request(request, &()))
-        .await
-        .map_err(|_| {
-            Failure::new(StatusCode::REQUEST_TIMEOUT, format!("the body has not come within {BODY_WITHIN:?}"))
-        })?
-        .map_err(|error| Failure::new(error.status(), error))?;
+    let body = guard::body_within(request, BODY_BYTES_MAX, BODY_WITHIN).await?;
     let drafts = crate::work::crunch(body.len(), || {
         let text = str::from_utf8(&body).map_err(|error| format!("it is not UTF-8: {error}"))?;
         files::read(text, keep, RECORDS_MAX)

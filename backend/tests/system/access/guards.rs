@@ -1,8 +1,8 @@
 //! Safe from the start.
 
-use weir_harness::{Broker, Viewer, free_port, until};
+use weir_harness::{Broker, Viewer, free_port};
 
-use crate::{on, quiet_demo, weir};
+use crate::{quiet_demo, weir};
 
 #[test]
 fn other_sites_can_neither_change_nor_watch() {
@@ -35,33 +35,6 @@ fn other_sites_can_neither_change_nor_watch() {
 }
 
 #[test]
-fn a_token_and_read_only_hold_and_serving_changes_nothing_on_the_cluster() {
-    let broker = Broker::start();
-    let mut weir = weir(
-        &format!("serve --token s3cret --read-only --allow-origin https://weir.example {}", on(&broker)),
-        "",
-    );
-    weir.spawn();
-    weir.await_health(401, "token");
-    let ask = |method, path, authorization| {
-        weir.try_request(method, path, &[("authorization", authorization)], "").unwrap()
-    };
-    until("health", || Some(ask("GET", "/api/health", "Bearer s3cret")).filter(|reply| reply.status == 200));
-    assert_eq!(ask("GET", "/ui/", "Basic YW55OnMzY3JldA==").status, 200);
-    assert_eq!(ask("GET", "/ui/", "Bearer s3cre").problem().0, 401);
-    assert_eq!(
-        ask("POST", "/replays/from-beginning", "Bearer s3cret").problem(),
-        (403, "this server runs with --read-only".into())
-    );
-    assert_eq!(ask("GET", "/api/orders", "Bearer s3cret").problem().0, 404);
-    assert_eq!(Viewer::connect(&weir, &[]).err(), Some(401));
-    let allowed =
-        [("authorization", "Bearer s3cret"), ("origin", "https://weir.example"), ("host", "weir.example")];
-    assert!(Viewer::connect(&weir, &allowed).unwrap().board.read_only);
-    assert_eq!((broker.topics().len(), broker.groups().len()), (0, 0));
-}
-
-#[test]
 fn bad_arguments_are_refused_with_the_cause_before_anything_starts() {
     let cases = [
         ("demo --listen 0.0.0.0:0", "", "set --token as well"),
@@ -74,7 +47,21 @@ fn bad_arguments_are_refused_with_the_cause_before_anything_starts() {
         ),
         ("demo --database oracle://weir:hunter2@127.0.0.1/weir", "", "--database: it must begin with"),
         ("demo", "[[pipeline]]\nname = 'p'\ntopic = 't'\nwindow = '7m'", "pipeline p: window:"),
-        ("demo", "[[pipeline]]\nname = 'p'\ntopic = 't'\nwindwo = '1m'", "unknown field `windwo`"),
+        (
+            "demo",
+            "[[pipeline]]\nname = 'p'\ntopic = 't'\nwindwo = '1m'",
+            "line 4: unknown field `windwo`; did you mean `window`?",
+        ),
+        ("demo --public-url https://weir.example", "", "--public-url would open Weir to the network"),
+        ("demo --token-file missing", "", "--token: cannot use missing"),
+        (
+            "demo --token hunter2",
+            "[[token]]\nname = 'a'\nrole = 'viewer'\nsecret = 'hunter2'",
+            "have the same secret",
+        ),
+        ("demo", "[[token]]\nname = 'a'\nrole = 'viewer'\nsecret = hunter2", "weir.toml, line 4"),
+        ("demo", "[anonymous]\nrole = 'reader'", "a role is viewer, operator, admin or gateway"),
+        ("demo --tls-cert weir.toml --tls-key weir.toml", "", "weir.toml holds no certificate"),
         ("serve", "", "--brokers"),
     ];
     for (command_line, config, cause) in cases {

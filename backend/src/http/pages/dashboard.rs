@@ -1,17 +1,13 @@
 //! Serves the dashboard, which `build.rs` compiles into the binary.
 
-use axum::Router;
 use axum::extract::Path;
 use axum::http::header::{self, ACCEPT_ENCODING, IF_NONE_MATCH};
 use axum::http::{HeaderMap, StatusCode};
-use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
-use axum::routing::get;
+use axum::response::{AppendHeaders, Html, IntoResponse, Response};
 
-use super::Server;
+use crate::http::State;
 
-/// The page loads nothing from another origin, and no other site may frame its buttons.
-const POLICY: &str =
-    "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; frame-ancestors 'none'; base-uri 'none'";
+const PAGE: &str = include_str!(concat!(env!("OUT_DIR"), "/index.html"));
 const ETAG: &str = concat!('"', env!("WEIR_DASHBOARD_HASH"), '"');
 
 struct Asset {
@@ -32,8 +28,7 @@ macro_rules! asset {
     };
 }
 
-static ASSETS: [Asset; 6] = [
-    asset!("index.html", "text/html; charset=utf-8"),
+static ASSETS: [Asset; 5] = [
     asset!("style.css", "text/css; charset=utf-8"),
     asset!("icon.svg", "image/svg+xml"),
     asset!("start.js", "text/javascript; charset=utf-8"),
@@ -41,45 +36,37 @@ static ASSETS: [Asset; 6] = [
     asset!("weir_bg.wasm", "application/wasm"),
 ];
 
-const PAGES: [&str; 15] = [
-    "",
-    "new-pipeline",
-    "pipelines/{name}",
-    "replays",
-    "replays/",
-    "replays/{id}",
-    "gateway",
-    "topics",
-    "topics/",
-    "new-topic",
-    "topics/{name}",
-    "topics/{name}/{tab}",
-    "groups",
-    "group",
-    "brokers",
+/// The dashboard's own router shows each.
+pub const PAGES: [&str; 16] = [
+    "/ui/",
+    "/ui/new-pipeline",
+    "/ui/pipelines/{name}",
+    "/ui/replays",
+    "/ui/replays/",
+    "/ui/replays/{id}",
+    "/ui/gateway",
+    "/ui/topics",
+    "/ui/topics/",
+    "/ui/new-topic",
+    "/ui/topics/{name}",
+    "/ui/topics/{name}/{tab}",
+    "/ui/groups",
+    "/ui/group",
+    "/ui/brokers",
+    "/ui/audit-log",
 ];
 
-pub fn routes() -> Router<std::sync::Arc<Server>> {
-    let to_dashboard = get(|| async { Redirect::temporary("/ui/") });
-    let page = get(|headers: HeaderMap| async move { serve("index.html", &headers) });
-    PAGES
-        .into_iter()
-        .fold(Router::new(), |router, path| router.route(&format!("/ui/{path}"), page.clone()))
-        .route("/ui", to_dashboard)
-        .route(
-            "/ui/{name}",
-            get(|Path(name): Path<String>, headers: HeaderMap| async move { serve(&name, &headers) }),
-        )
+/// Every address in the dashboard is relative to its base.
+pub async fn page(server: State) -> Html<String> {
+    Html(PAGE.replace(r#"<base href="/">"#, &format!(r#"<base href="{}/">"#, server.policy.site.prefix())))
 }
 
-fn serve(name: &str, request: &HeaderMap) -> Response {
+pub async fn asset(Path(name): Path<String>, request: HeaderMap) -> Response {
     let Some(asset) = ASSETS.iter().find(|asset| asset.name == name) else {
         return StatusCode::NOT_FOUND.into_response();
     };
     let headers = [
         (header::CONTENT_TYPE, asset.media_type),
-        (header::CONTENT_SECURITY_POLICY, POLICY),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         // Checked on every load, so that an upgraded server never meets an old page.
         (header::CACHE_CONTROL, "no-cache"),
         (header::ETAG, ETAG),
