@@ -202,8 +202,10 @@ impl Bounds<'_> {
     fn earlier(&self, field: &'static str, name: &str) -> Result<(Vec<PartitionRange>, Span)> {
         self.context.store.read(|tx| {
             let refusal = |cause: String| Refusal::invalid(field, cause);
+            // One of another topic is not told from none, since the caller may not know of that topic.
+            let job = replays::find(tx, name)?.filter(|job| job.topic == self.topic.name);
             let job =
-                replays::find(tx, name)?.ok_or_else(|| refusal(format!("there is no replay {name}")))?;
+                job.ok_or_else(|| refusal(format!("there is no replay {name} of {}", self.topic.name)))?;
             let (id, number) = (&job.replay_group_id, job.number);
             ensure!(
                 job.is_settled(),
@@ -211,7 +213,7 @@ impl Bounds<'_> {
             );
             ensure!(job.audit.is_none(), refusal(format!("replay {number} is an audit")));
             let read = progress::range(tx, id, Round::FIRST, |whole| [whole.start, whole.end])?;
-            ensure!(read.topic == self.topic.name, refusal(format!("replay {number} read {}", read.topic)));
+
             ensure!(
                 read.topic_id == self.topic.id,
                 refusal(format!("{} has been deleted and created again since", read.topic))

@@ -82,7 +82,14 @@ impl Live {
                 None => {}
             }
             // A browser does not say why a WebSocket was refused. This leads to the sign-in page if that is the cause.
-            spawn_local(async { drop(api::get::<Identity>("api/identity").await) });
+            spawn_local(async {
+                if api::get::<Identity>("api/identity")
+                    .await
+                    .is_ok_and(|caller| !caller.role.includes(Role::Viewer))
+                {
+                    site::sign_in();
+                }
+            });
             sleep(pause).await;
             pause = (pause * 2).min(RETRY_MAX);
         }

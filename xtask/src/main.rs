@@ -70,6 +70,8 @@ fn main() -> Result<()> {
             cmd!(sh, "cargo clippy --locked --package weir-frontend --target {WASM} -- -D warnings").run()?;
             maven().run()?;
             python(&sh)?;
+            // The brokers live for seconds, so the optimising compiler's time would never be paid back.
+            sh.set_var("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1");
             // Not one for each core: each test with a broker starts a JVM of its own, and mostly waits.
             Ok(cmd!(sh, "cargo test --locked --workspace -- --test-threads 3 {arguments...}").run()?)
         }

@@ -57,6 +57,11 @@ impl Topics {
         topics.into_iter().all(|topic| self.cover(topic.as_ref()))
     }
 
+    /// Whether to list a reader of these. One whose topics are not known may be anyone's.
+    pub fn show(&self, read: &[String]) -> bool {
+        !self.are_limited() || !read.is_empty() && self.cover_all(read)
+    }
+
     fn patterns(&self) -> Option<Vec<String>> {
         self.0.as_ref().map(|patterns| patterns.iter().map(WildMatch::to_string).collect())
     }

@@ -25,7 +25,7 @@ const KEPT_FOR: Millis = Millis::DAY.times(400);
 const COUNTED_FOR: Duration = Duration::from_secs(3600);
 /// In that time, and apart for refusals. Past it, counts are kept by caller and action alone.
 const TALLIES_MAX: [usize; 2] = [2000, 200];
-const REQUEST_CHARS_COMPARED: usize = 300;
+const COUNTED_REQUEST_BYTES_MAX: usize = 300;
 const TEXT_CHARS_MAX: usize = 4000;
 
 /// What someone asks for.
@@ -99,6 +99,7 @@ impl Attempt {
             who: self.name().into(),
             from: self
                 .forwarded_for
+                .filter(|far| *far != self.from)
                 .map_or_else(|| self.from.to_string(), |far| format!("{far} via {}", self.from)),
             action: self.action.into(),
             request: cut(&self.request),
@@ -148,17 +149,14 @@ impl AuditLog {
     }
 
     /// Does not block.
-    pub fn count(&self, attempt: Attempt, verdict: &Verdict<'_>) {
+    pub fn count(&self, mut attempt: Attempt, verdict: &Verdict<'_>) {
+        attempt.request.truncate(attempt.request.floor_char_boundary(COUNTED_REQUEST_BYTES_MAX));
         let mut likeness = Likeness {
             who: attempt.name().into(),
             action: attempt.action,
             status: verdict.status,
             outcome: verdict.outcome(),
-            particulars: Some((
-                attempt.from,
-                attempt.forwarded_for,
-                attempt.request.chars().take(REQUEST_CHARS_COMPARED).collect(),
-            )),
+            particulars: Some((attempt.from, attempt.forwarded_for, attempt.request.clone())),
         };
         let (kind, now) = (likeness.kind(), Time::now().timestamp());
         let tallies = &mut self.unsaved.lock().tallies[kind];

@@ -10,7 +10,7 @@ use anyhow::Result;
 use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use super::tokens::Token;
 use super::{Caller, Tokens};
@@ -29,11 +29,17 @@ pub struct Sessions {
     store: Arc<Store>,
     installation: String,
     ended: RwLock<HashSet<String>>,
+    loading: Mutex<()>,
 }
 
 impl Sessions {
     pub fn new(store: Arc<Store>) -> Result<Self> {
-        Ok(Self { installation: store.installation()?, ended: store.read(sessions::ended)?.into(), store })
+        Ok(Self {
+            installation: store.installation()?,
+            ended: store.read(sessions::ended)?.into(),
+            loading: Mutex::default(),
+            store,
+        })
     }
 
     /// Cookies know no ports, so two installations on one host need names of their own.
@@ -64,16 +70,19 @@ impl Sessions {
 
     pub fn end(&self, session: &Session) -> Result<()> {
         self.store.write(|tx| sessions::end(tx, &session.id, session.expires, Time::now()))?;
-        self.ended.write().insert(session.id.clone());
-        Ok(())
+        self.load()
     }
 
     /// Learns of those that were ended on other instances.
     pub fn refresh(&self) -> Result<()> {
-        if self.store.is_shared() {
-            let ended = self.store.read(sessions::ended)?;
-            self.ended.write().extend(ended);
-        }
+        if self.store.is_shared() { self.load() } else { Ok(()) }
+    }
+
+    fn load(&self) -> Result<()> {
+        // One at a time, or an older reading could bring a session back.
+        let _turn = self.loading.lock();
+        let ended = self.store.read(sessions::ended)?;
+        *self.ended.write() = ended;
         Ok(())
     }
 

@@ -53,7 +53,7 @@ impl Sight {
     pub fn gateway(&self, gateway: &mut GatewayStatus) {
         gateway.topics.retain(|row| self.topics.cover(&row.topic));
         gateway.failures.retain(|row| self.topics.cover(&row.topic));
-        gateway.consumers.retain(|one| !one.topics.is_empty() && self.topics.cover_all(&one.topics));
+        gateway.consumers.retain(|one| self.topics.show(&one.topics));
         gateway.consumer_count = gateway.consumers.len();
         gateway.totals = gateway.topics.iter().map(|row| row.totals).sum::<Traffic>();
         // It is kept for all topics together.

@@ -3,7 +3,7 @@
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
-use prometheus_client::metrics::info::Info;
+
 use prometheus_client::registry::Registry;
 use weir_shared::pipeline::{PipelineState, PipelineStatus};
 use weir_shared::replay::{Replay, ReplayState};
@@ -48,7 +48,9 @@ impl App {
     pub fn metrics(&self) -> Registry {
         let (mut registry, faults) = (Registry::with_prefix("weir"), self.health().faults);
         let is_up = |part: &str| faults.iter().all(|fault| fault.part != part);
-        registry.register("build", "The version", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
+        // As a gauge, since readers of the older text format know no other way.
+        let version = |_: &()| vec![("version", env!("CARGO_PKG_VERSION").into())];
+        add(&mut registry, &[()], version, &[], &[("build_info", "The version", |()| Some(1))]);
         for (name, help, holds) in [
             ("healthy", "1 if /api/health answers 200", faults.is_empty()),
             ("kafka_up", "1 if Kafka answers", is_up("Kafka")),

@@ -33,7 +33,7 @@ pub struct Connection {
     #[arg(long, global = true, env = "WEIR_TOKEN", hide_env_values = true)]
     token: Option<String>,
     /// A file that holds --token
-    #[arg(long, global = true, env = "WEIR_TOKEN_FILE", value_name = "FILE")]
+    #[arg(long, global = true, env = "WEIR_TOKEN_FILE", value_name = "FILE", conflicts_with = "token")]
     token_file: Option<std::path::PathBuf>,
 }
 

@@ -92,6 +92,16 @@ impl Console {
         })
     }
 
+    /// With those of its past resets, since these are shown and can be undone. A group that is not there has none.
+    pub fn topics_of(&self, name: &str) -> Result<Vec<String>> {
+        let group = match self.group(name) {
+            Err(error) if matches!(error.downcast_ref(), Some(Refusal::NotFound(_))) => return Ok(Vec::new()),
+            found => found?,
+        };
+        let moved = group.resets.into_iter().flat_map(|reset| reset.moves).map(|one| one.topic);
+        Ok(group.partitions.into_iter().map(|one| one.topic).chain(moved).collect())
+    }
+
     /// The name is taken as it is, spaces and all.
     pub(super) fn reach(&self, group: &str) -> Result<()> {
         group_name("group", group)?;

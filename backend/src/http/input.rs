@@ -8,6 +8,7 @@ use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 
 use super::Failure;
+use super::route::Number;
 use crate::record::{Millis, Time};
 use crate::spelling::with_suggestion;
 
@@ -48,7 +49,7 @@ impl Parameters {
         }
     }
 
-    pub fn number(&mut self, name: &'static str, range: RangeInclusive<u64>) -> Result<Option<u64>, Failure> {
+    pub fn number(&mut self, Number(name, range, _): Number) -> Result<Option<u64>, Failure> {
         self.text(name)?.map(|text| number(name, &text, range)).transpose()
     }
 
@@ -127,8 +128,12 @@ pub fn number(name: &str, text: &str, range: RangeInclusive<u64>) -> Result<u64,
 
 /// A JSON body, whatever its declared type: `curl -d` calls everything a form.
 pub fn json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
-    let mut reader =
-        serde_json::Deserializer::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body));
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    // Serde would take a list for the fields in their order.
+    if !body.trim_ascii_start().starts_with(b"{") {
+        return Err(Failure::new(StatusCode::BAD_REQUEST, "the body: it must be a JSON object"));
+    }
+    let mut reader = serde_json::Deserializer::from_slice(body);
     let in_body =
         |error: &serde_json::Error| Failure::new(StatusCode::BAD_REQUEST, format!("the body: {error}"));
     let value =

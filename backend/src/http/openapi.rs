@@ -61,10 +61,11 @@ pub fn callers(route: &Route) -> String {
 fn operation(route: &Route, types: &mut SchemaGenerator) -> Value {
     let path = path(route);
     let variables = path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
-    let in_path = variables.map(|name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string", "minLength": 1 } }));
+    let in_path = variables
+        .map(|name| json!({ "name": name, "in": "path", "required": true, "schema": variable(&path, name) }));
     let in_query = route.parameters.iter().map(|one| {
         let place = if one.name.contains('-') { "header" } else { "query" };
-        json!({ "name": one.name, "in": place, "description": one.about, "schema": one.schema })
+        json!({ "name": one.name, "in": place, "required": one.is_required, "description": one.about, "schema": one.schema })
     });
 
     let mut responses = json!({});
@@ -96,6 +97,7 @@ fn operation(route: &Route, types: &mut SchemaGenerator) -> Value {
         "responses": responses,
     });
     for one in &route.takes {
+        operation["requestBody"]["required"] = route.needs_body.into();
         operation["requestBody"]["content"][one.media_type] = content(one, types);
     }
     if let Some(example) = &route.example {
@@ -105,6 +107,13 @@ fn operation(route: &Route, types: &mut SchemaGenerator) -> Value {
         operation["security"] = json!([]);
     }
     operation
+}
+
+fn variable(path: &str, name: &str) -> Value {
+    match ["count", "number", "partition"].contains(&name) || path.starts_with("/api/brokers") {
+        true => json!({ "type": "integer", "minimum": 0 }),
+        false => json!({ "type": "string", "minLength": 1 }),
+    }
 }
 
 fn content(content: &Content, types: &mut SchemaGenerator) -> Value {
@@ -122,13 +131,15 @@ fn content(content: &Content, types: &mut SchemaGenerator) -> Value {
 /// The outline of an example: its lists, its objects and their fields' names.
 fn like(example: &Value) -> Value {
     match example {
-        Value::Array(items) => json!({ "type": "array", "items": items.first().map_or(json!({}), like) }),
+        Value::Array(items) => {
+            json!({ "type": ["array", "null"], "items": items.first().map_or(json!({}), like) })
+        }
         Value::Object(fields) => {
             // These hold whatever the record does.
             let field = |(name, value): (&String, _)| {
                 (name.clone(), if ["key", "value"].contains(&&**name) { json!({}) } else { like(value) })
             };
-            json!({ "type": "object", "properties": Map::from_iter(fields.iter().map(field)) })
+            json!({ "type": ["object", "null"], "properties": Map::from_iter(fields.iter().map(field)) })
         }
         Value::String(_) => json!({ "type": ["string", "null"] }),
         Value::Number(_) => json!({ "type": ["number", "null"] }),

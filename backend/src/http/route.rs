@@ -1,5 +1,6 @@
 //! One route: its handler, who may call it, and what it takes and gives.
 
+use std::ops::RangeInclusive;
 use std::sync::{Arc, LazyLock};
 
 use axum::extract::Request;
@@ -70,6 +71,18 @@ pub struct Parameter {
     pub name: &'static str,
     pub schema: Value,
     pub about: &'static str,
+    pub is_required: bool,
+}
+
+/// A parameter that is a whole number. The handler reads it by the same constant that describes it.
+pub struct Number(pub &'static str, pub RangeInclusive<u64>, pub &'static str);
+
+impl From<Number> for Parameter {
+    fn from(Number(name, range, about): Number) -> Self {
+        let schema =
+            serde_json::json!({ "type": "integer", "minimum": range.start(), "maximum": range.end() });
+        Self { schema, ..Self::text(name, about) }
+    }
 }
 
 #[derive(Clone)]
@@ -95,7 +108,7 @@ pub struct Route {
     pub need: Need,
     pub scope: Scope,
     pub effect: Effect,
-    /// `None` if the handler reads the body itself, within limits of its own.
+    /// `None` if the handler reads no body, or reads it within limits of its own.
     pub body_bytes_max: Option<usize>,
     /// The chapter of the description that it is in. The dashboard's files are in none.
     pub section: Option<&'static str>,
@@ -104,6 +117,7 @@ pub struct Route {
     pub parameters: Vec<Parameter>,
     pub takes: Vec<Content>,
     pub example: Option<Value>,
+    pub needs_body: bool,
     pub gives: Vec<(u16, Option<Content>)>,
 }
 
@@ -116,17 +130,19 @@ impl Route {
     ) -> Self {
         Self {
             effect: if method.is_safe() { Effect::Reads } else { Effect::Changes },
+            body_bytes_max: (!method.is_safe()).then_some(BODY_BYTES_DEFAULT),
             method,
             path,
             handler: Box::new(move |request, server| Box::pin(handler.clone().call(request, server))),
             need: Need::Role(Role::Admin),
             scope: Scope::Everything,
-            body_bytes_max: Some(BODY_BYTES_DEFAULT),
+
             section: None,
             summary: "",
             parameters: Vec::new(),
             takes: Vec::new(),
             example: None,
+            needs_body: true,
             gives: Vec::new(),
         }
     }
@@ -151,8 +167,8 @@ impl Route {
         Self { body_bytes_max, ..self }
     }
 
-    pub fn with(mut self, parameters: impl IntoIterator<Item = Parameter>) -> Self {
-        self.parameters.extend(parameters);
+    pub fn with(mut self, parameters: impl IntoIterator<Item: Into<Parameter>>) -> Self {
+        self.parameters.extend(parameters.into_iter().map(Into::into));
         self
     }
 
@@ -166,6 +182,10 @@ impl Route {
     pub fn takes_as(mut self, media_type: &'static str, shape: Shape) -> Self {
         self.takes.push(Content { media_type, shape });
         self
+    }
+
+    pub fn or_nothing(self) -> Self {
+        Self { needs_body: false, ..self }
     }
 
     pub fn gives<T: JsonSchema>(self, status: u16) -> Self {
@@ -206,18 +226,23 @@ pub fn section(name: &'static str, routes: impl IntoIterator<Item = Route>) -> i
 
 impl Parameter {
     pub fn text(name: &'static str, about: &'static str) -> Self {
-        Self { name, about, schema: serde_json::json!({ "type": "string" }) }
+        Self { name, about, is_required: false, schema: serde_json::json!({ "type": "string" }) }
     }
 
-    pub fn number(name: &'static str, about: &'static str) -> Self {
-        Self { name, about, schema: serde_json::json!({ "type": "integer", "minimum": 0 }) }
+    pub fn required(self) -> Self {
+        Self { is_required: true, ..self }
     }
 
     pub fn flag(name: &'static str, about: &'static str) -> Self {
-        Self { name, about, schema: serde_json::json!({ "type": "boolean" }) }
+        Self { name, about, is_required: false, schema: serde_json::json!({ "type": "boolean" }) }
     }
 
     pub fn choice(name: &'static str, words: &[&str], about: &'static str) -> Self {
-        Self { name, about, schema: serde_json::json!({ "type": "string", "enum": words }) }
+        Self {
+            name,
+            about,
+            is_required: false,
+            schema: serde_json::json!({ "type": "string", "enum": words }),
+        }
     }
 }

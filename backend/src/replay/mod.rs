@@ -25,6 +25,7 @@ use weir_shared::replay::{
     Audited, Change, Difference, Failure, Preview, Replay, ReplayDetail, ReplayState, Request, Retry, Target,
 };
 
+use crate::access::Sight;
 use crate::kafka::Edge;
 use crate::record::Time;
 use crate::refusal::Refusal;
@@ -146,6 +147,17 @@ impl Replays {
     pub fn newest(&self, before: i64, most: u32) -> Result<Vec<Replay>> {
         let newest = self.context.store.read(|tx| replays::newest(tx, before, most))?;
         Ok(newest.into_iter().map(|replay| self.with_activity(replay)).collect())
+    }
+
+    /// The same, of those that a caller may see.
+    pub fn newest_seen(&self, before: i64, most: u32, sight: Option<&Sight>) -> Result<Vec<Replay>> {
+        let Some(sight) = sight else { return self.newest(before, most) };
+        Ok(self
+            .newest(before, u32::MAX)?
+            .into_iter()
+            .filter(|one| sight.shows(one))
+            .take(most as usize)
+            .collect())
     }
 
     pub fn failures(&self, name: &str, most: u32) -> Result<Vec<Failure>> {

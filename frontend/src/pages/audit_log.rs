@@ -74,7 +74,7 @@ fn row(entry: LogEntry) -> AnyView {
                 <p class="muted">{entry.from}</p>
             </td>
             <td>{entry.action} <p class="muted code">{format!("{} {}", entry.request, entry.body.unwrap_or_default())}</p></td>
-            <td><span class=class>{outcome}</span> <p class="muted sentence">{entry.cause}</p></td>
+            <td><span class=class>{outcome}</span> <p class="muted">{entry.cause}</p></td>
         </tr>
     }
     .into_any()

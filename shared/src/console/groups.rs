@@ -59,7 +59,7 @@ pub struct GroupPartition {
     pub end: Option<i64>,
     /// Offsets. It is 0 if they hold no committed record.
     pub lag: Option<u64>,
-    /// Its id.
+    /// The id of the member that has it.
     pub member: Option<String>,
 }
 

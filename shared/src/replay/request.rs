@@ -129,7 +129,8 @@ pub struct YieldTo {
     pub max_lag: NonZeroU64,
 }
 
-/// Those without fields have braces all the same, or serde would let unknown fields pass.
+/// Where the records go.
+// Those without fields have braces all the same, or serde would let unknown fields pass.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "lowercase", rename_all_fields = "camelCase", deny_unknown_fields)]
 pub enum Target {

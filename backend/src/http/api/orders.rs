@@ -15,7 +15,7 @@ use weir_shared::access::Role::{Operator, Viewer};
 use weir_shared::orders::{OrdersStatus, ThrottleChange};
 
 use crate::http::input::{self, Parameters};
-use crate::http::route::{JSON, Parameter, Route, Scope, Shape};
+use crate::http::route::{JSON, Number, Route, Scope, Shape};
 use crate::http::{Failure, State, blocking};
 use crate::orders::{Orders, order};
 use crate::store::orders::Order;
@@ -24,6 +24,9 @@ const COUNT: std::ops::RangeInclusive<u64> = 1..=100_000;
 const KAFKA_WITHIN: Duration = Duration::from_secs(10);
 
 type Status = Result<Json<OrdersStatus>, Failure>;
+
+const LATE: Number = Number("count", COUNT, "The default is 200.");
+const LOST: Number = Number("count", COUNT, "The default is 50.");
 
 pub fn routes() -> Vec<Route> {
     let steering = |route: Route| route.by(Operator, Scope::Orders).gives::<OrdersStatus>(200);
@@ -47,11 +50,11 @@ pub fn routes() -> Vec<Route> {
             .takes::<ThrottleChange>(throttle()),
         steering(Route::new(Method::POST, "/api/orders/late", place_late))
             .does("Place late orders")
-            .with([Parameter::number("count", "The default is 200.")])
+            .with([LATE])
             .gives::<OrdersStatus>(202),
         steering(Route::new(Method::POST, "/api/orders/lose", lose))
             .does("Make the processor lose its next orders")
-            .with([Parameter::number("count", "The default is 50.")]),
+            .with([LOST]),
         Route::new(Method::POST, "/orders/produce/{count}", produce)
             .does("Place orders")
             .by(Operator, Scope::Orders)
@@ -88,7 +91,7 @@ async fn change_processor(server: State, body: Bytes) -> Status {
 
 /// Makes the processor skip its next orders, as a bug might.
 async fn lose(server: State, mut parameters: Parameters) -> Status {
-    let count = parameters.number("count", COUNT)?.unwrap_or(50);
+    let count = parameters.number(LOST)?.unwrap_or(50);
     parameters.finish()?;
     let orders = scenario(&server)?;
     blocking(move || orders.steer(|controls| controls.losing += count)).await.map(Json)
@@ -98,7 +101,7 @@ async fn place_late(
     server: State,
     mut parameters: Parameters,
 ) -> Result<(StatusCode, Json<OrdersStatus>), Failure> {
-    let count = parameters.number("count", COUNT)?.unwrap_or(200) as usize;
+    let count = parameters.number(LATE)?.unwrap_or(200) as usize;
     parameters.finish()?;
     let (code, _) = place(&server, move |orders| orders.place_late(count)).await?;
     Ok((code, status(server).await?))

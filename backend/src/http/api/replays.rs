@@ -11,13 +11,13 @@ use axum::response::{IntoResponse, Response};
 use serde_json::json;
 use weir_shared::access::Role::{Operator, Viewer};
 use weir_shared::replay::{
-    Change, Differences, Failures, Preview, Replay, ReplayDetail, Request, Retry, Target,
+    Change, Differences, Failures, Preview, Replay, ReplayDetail, Request, Retry, Target, YieldTo,
 };
 
 use super::orders::scenario;
 use crate::http::guard::Asker;
 use crate::http::input::Parameters;
-use crate::http::route::{Effect, Parameter, Route, Scope};
+use crate::http::route::{Effect, Number, Parameter, Route, Scope};
 use crate::http::{Failure, State, blocking};
 use crate::replay::{Launched, Replays};
 
@@ -27,6 +27,14 @@ const LISTED_MAX: u64 = 100_000;
 
 type Reply<T> = Result<Json<T>, Failure>;
 
+const BEFORE: Number = Number("before", 1..=i64::MAX as u64, "Only those with a lower number.");
+const AFTER: Number = Number("after", 0..=i64::MAX as u64, "Only those with a higher number.");
+const REPLAYS: Number = Number("limit", 1..=u32::MAX as u64, "By default, all.");
+const FAILURES: Number = Number("limit", 1..=LISTED_MAX, "By default, all.");
+const DIFFERENCES: Number = Number("limit", 1..=LISTED_MAX, "The default is 1,000.");
+const MAX_RECORDS: Number = Number("maxRecords", 1..=i64::MAX as u64, "By default, all.");
+const RATE: Number = Number("rate", 1..=u32::MAX as u64, "Records a second. By default there is no limit.");
+
 pub fn routes() -> Vec<Route> {
     let example = || json!({ "topic": "order_queue", "from": { "time": "2h ago" }, "rate": 200, "target": { "kind": "count" } });
     let key = || Parameter::text("Idempotency-Key", "A request that repeats this launches nothing more.");
@@ -34,10 +42,7 @@ pub fn routes() -> Vec<Route> {
         Route::new(Method::GET, path, list)
             .does("List the replays, newest first")
             .by(Viewer, Scope::Handler)
-            .with([
-                Parameter::number("before", "Only those with a lower number."),
-                Parameter::number("limit", "By default, all."),
-            ])
+            .with([BEFORE, REPLAYS])
             .gives::<Vec<Replay>>(200)
     };
     let steering = |route: Route| route.by(Operator, Scope::Replay).gives::<Replay>(200);
@@ -68,29 +73,23 @@ pub fn routes() -> Vec<Route> {
         steering(Route::new(Method::POST, "/api/replays/{id}/cancel", cancel)).does("Cancel a replay"),
         steering(Route::new(Method::POST, "/api/replays/{id}/retry", retry))
             .does("Retry a failed replay")
-            .takes::<Retry>(json!({})),
+            .takes::<Retry>(json!({}))
+            .or_nothing(),
         Route::new(Method::GET, "/api/replays/{id}/failures", failures)
             .does("List the records that were not delivered")
             .by(Viewer, Scope::Replay)
-            .with([Parameter::number("limit", "Up to 100,000, which is the default.")])
+            .with([FAILURES])
             .gives::<Failures>(200),
         Route::new(Method::GET, "/api/replays/{id}/differences", differences)
             .does("List what an audit has found")
             .by(Viewer, Scope::Replay)
-            .with([
-                Parameter::number("after", "Only those with a higher number."),
-                Parameter::number("limit", "Up to 100,000. The default is 1,000."),
-            ])
+            .with([AFTER, DIFFERENCES])
             .gives::<Differences>(200),
         listing("/replays"),
         Route::new(Method::POST, "/replays/from-beginning", from_beginning)
             .does("Replay the order topic to its processor")
             .by(Operator, Scope::Orders)
-            .with([
-                Parameter::number("maxRecords", "By default, all."),
-                Parameter::number("rate", "Records a second."),
-                key(),
-            ])
+            .with([MAX_RECORDS.into(), RATE.into(), key()])
             .gives::<Replay>(200),
     ]
 }
@@ -101,6 +100,7 @@ async fn check_topics(server: &State, asker: Asker, request: &Request) -> Result
         return Ok(());
     }
     asker.check(request.topic.iter().filter(|topic| !topic.trim().is_empty()))?;
+    check_yielding(server, &asker, request.yield_to.as_ref()).await?;
     Ok(match &request.target {
         Target::Topic { topic, .. } => asker.check([topic]),
         Target::Redrive { topics: Some(topics), .. } => asker.check(topics),
@@ -114,6 +114,16 @@ async fn check_topics(server: &State, asker: Asker, request: &Request) -> Result
         }
         Target::Http { .. } | Target::Count {} => Ok(()),
     }?)
+}
+
+/// A replay tells how the group that it yields to is doing.
+async fn check_yielding(server: &State, asker: &Asker, yield_to: Option<&YieldTo>) -> Result<(), Failure> {
+    let Some(group) = yield_to.filter(|_| asker.topics.are_limited()).map(|to| to.group.trim().to_owned())
+    else {
+        return Ok(());
+    };
+    let app = server.app.clone();
+    Ok(asker.check(blocking(move || app.console.topics_of(&group)).await?)?)
 }
 
 async fn ask<T: Send + 'static>(
@@ -157,8 +167,8 @@ async fn create(
 }
 
 async fn from_beginning(server: State, headers: HeaderMap, mut parameters: Parameters) -> Reply<Replay> {
-    let max_records = parameters.number("maxRecords", 1..=i64::MAX as u64)?.and_then(NonZeroU64::new);
-    let rate = parameters.number("rate", 1..=u32::MAX.into())?.and_then(|rate| NonZeroU32::new(rate as u32));
+    let max_records = parameters.number(MAX_RECORDS)?.and_then(NonZeroU64::new);
+    let rate = parameters.number(RATE)?.and_then(|rate| NonZeroU32::new(rate as u32));
     parameters.finish()?;
     scenario(&server)?;
     let (request, key) =
@@ -177,20 +187,11 @@ async fn preview(server: State, asker: Asker, parameters: Parameters, text: Byte
 }
 
 async fn list(server: State, asker: Asker, mut parameters: Parameters) -> Reply<Vec<Replay>> {
-    let before = parameters.number("before", 1..=i64::MAX as u64)?.map_or(i64::MAX, |before| before as i64);
-    let most = parameters.number("limit", 1..=u32::MAX.into())?.map_or(u32::MAX, |most| most as u32);
+    let before = parameters.number(BEFORE)?.map_or(i64::MAX, |before| before as i64);
+    let most = parameters.number(REPLAYS)?.map_or(u32::MAX, |most| most as u32);
     parameters.finish()?;
     let sight = server.sight(&asker.topics);
-    ask(server, move |replays| match sight {
-        None => replays.newest(before, most),
-        Some(sight) => Ok(replays
-            .newest(before, u32::MAX)?
-            .into_iter()
-            .filter(|one| sight.shows(one))
-            .take(most as usize)
-            .collect()),
-    })
-    .await
+    ask(server, move |replays| replays.newest_seen(before, most, sight.as_ref())).await
 }
 
 async fn status(server: State, Path(id): Path<String>) -> Reply<ReplayDetail> {
@@ -198,7 +199,7 @@ async fn status(server: State, Path(id): Path<String>) -> Reply<ReplayDetail> {
 }
 
 async fn failures(server: State, Path(id): Path<String>, mut parameters: Parameters) -> Reply<Failures> {
-    let most = parameters.number("limit", 1..=LISTED_MAX)?.unwrap_or(LISTED_MAX) as u32;
+    let most = parameters.number(FAILURES)?.unwrap_or(LISTED_MAX) as u32;
     parameters.finish()?;
     ask(server, move |replays| Ok(Failures { failures: replays.failures(&id, most)? })).await
 }
@@ -208,14 +209,21 @@ async fn differences(
     Path(id): Path<String>,
     mut parameters: Parameters,
 ) -> Reply<Differences> {
-    let after = parameters.number("after", 0..=i64::MAX as u64)?.unwrap_or(0);
-    let most = parameters.number("limit", 1..=LISTED_MAX)?.unwrap_or(LISTED_DEFAULT) as u32;
+    let after = parameters.number(AFTER)?.unwrap_or(0);
+    let most = parameters.number(DIFFERENCES)?.unwrap_or(LISTED_DEFAULT) as u32;
     parameters.finish()?;
     ask(server, move |replays| Ok(Differences { differences: replays.differences(&id, after, most)? })).await
 }
 
-async fn change(server: State, Path(id): Path<String>, parameters: Parameters, text: Bytes) -> Reply<Replay> {
-    let change = parameters.body(&text)?;
+async fn change(
+    server: State,
+    asker: Asker,
+    Path(id): Path<String>,
+    parameters: Parameters,
+    text: Bytes,
+) -> Reply<Replay> {
+    let change: Change = parameters.body(&text)?;
+    check_yielding(&server, &asker, change.yield_to.iter().flatten().next()).await?;
     ask(server, move |replays| replays.change(&id, change)).await
 }
 

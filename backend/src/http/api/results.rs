@@ -16,7 +16,7 @@ use weir_shared::pipeline::{KeyTotals, Rejects, Row, TopKeys, Window, Windows};
 
 use super::time;
 use crate::http::input::Parameters;
-use crate::http::route::{CSV, JSON, LINES, Parameter, Route, Scope, Shape};
+use crate::http::route::{CSV, JSON, LINES, Number, Parameter, Route, Scope, Shape};
 use crate::http::{Failure, State, blocking};
 use crate::pipeline::{Pipeline, Query, RowCursor, export};
 use crate::record::{Millis, Time};
@@ -26,6 +26,8 @@ use crate::store::results::join_key;
 const ROWS_PER_PAGE: usize = 5000;
 const STEPS_MAX: i64 = 5000;
 const DEFAULT_SPAN: Millis = Millis::MINUTE.times(5);
+
+const TOP: Number = Number("limit", 1..=100, "The default is 10.");
 
 pub fn routes() -> Vec<Route> {
     let range = || {
@@ -64,7 +66,7 @@ pub fn routes() -> Vec<Route> {
         Route::new(Method::GET, "/api/pipelines/{name}/top", top)
             .does("Give the largest keys over a span")
             .with(moment())
-            .with([Parameter::number("limit", "From 1 to 100. The default is 10.")])
+            .with([TOP])
             .gives::<TopKeys>(200),
         Route::new(Method::GET, "/api/pipelines/{name}/rejects", rejects)
             .does("List the newest rejected and late records")
@@ -259,7 +261,7 @@ async fn top(
     mut parameters: Parameters,
 ) -> Result<Json<TopKeys>, Failure> {
     let (at, span) = moment(&mut parameters)?;
-    let most = parameters.number("limit", 1..=100)?.unwrap_or(10) as usize;
+    let most = parameters.number(TOP)?.unwrap_or(10) as usize;
     parameters.finish()?;
     let keys = query(find(server, &name).await?, move |query| query.top(query.span(at, span), most)).await?;
     Ok(Json(TopKeys { keys }))

@@ -13,14 +13,17 @@ use weir_shared::{Health, Instance, Problem, Recovered};
 
 use crate::http::guard::Asker;
 use crate::http::input::Parameters;
-use crate::http::route::{JSON, Need, Parameter, Route, Scope, Shape};
+use crate::http::route::{JSON, Need, Number, Parameter, Route, Scope, Shape};
 use crate::http::{Failure, State, blocking, live, metrics, openapi, problem};
+
+const BEFORE: Number = Number("before", 1..=i64::MAX as u64, "Only those with a lower number.");
+const LIMIT: Number = Number("limit", 1..=10_000, "The default is 100.");
 
 pub fn routes() -> Vec<Route> {
     vec![
         Route::new(Method::GET, "/api/health", health)
             .does("Say whether Kafka, the database and the configured jobs work")
-            .needs(Need::AnyCaller, Scope::Handler)
+            .by(Viewer, Scope::Handler)
             .gives::<Health>(200),
         Route::new(Method::GET, "/api/ready", ready)
             .does("Say the same by the status alone, for a load balancer")
@@ -34,11 +37,7 @@ pub fn routes() -> Vec<Route> {
         Route::new(Method::GET, "/api/audit-log", audit_log)
             .does("List the changes that callers have asked for")
             .by(Admin, Scope::Everything)
-            .with([
-                Parameter::text("who", "Only this token's."),
-                Parameter::number("before", "Only those with a lower number."),
-                Parameter::number("limit", "From 1 to 10,000. The default is 100."),
-            ])
+            .with([Parameter::text("who", "Only this token's."), BEFORE.into(), LIMIT.into()])
             .gives::<AuditLog>(200),
         Route::new(Method::GET, "/api/instances", instances)
             .does("List the servers that share the database")
@@ -95,8 +94,8 @@ async fn health(server: State, asker: Asker) -> Response {
 
 async fn audit_log(server: State, mut parameters: Parameters) -> Result<Json<AuditLog>, Failure> {
     let who = parameters.given("who")?;
-    let before = parameters.number("before", 1..=i64::MAX as u64)?.map_or(i64::MAX, |before| before as i64);
-    let most = parameters.number("limit", 1..=10_000)?.unwrap_or(100);
+    let before = parameters.number(BEFORE)?.map_or(i64::MAX, |before| before as i64);
+    let most = parameters.number(LIMIT)?.unwrap_or(100);
     parameters.finish()?;
     let entries = blocking(move || server.audit_log.newest(before, who.as_deref(), most)).await?;
     Ok(Json(AuditLog { entries }))

@@ -29,6 +29,16 @@ impl Asker {
     pub fn identity(&self) -> Identity {
         self.caller.identity(self.standing)
     }
+
+    /// For an answer that has no end of its own, and must not outlast the session or hold up a stop.
+    pub fn is_still_welcome(&self, server: &Server) -> bool {
+        !server.draining.is_cancelled()
+            && self.session.as_ref().is_none_or(|session| server.sessions.holds(session, Time::now()))
+    }
+
+    pub fn has_token(&self) -> bool {
+        matches!(self.standing, Standing::Token | Standing::Session)
+    }
 }
 
 impl std::ops::Deref for Asker {

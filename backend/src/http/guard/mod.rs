@@ -21,6 +21,7 @@ use super::Server;
 use super::listen::Peer;
 use super::problem::{self, Failure};
 use super::route::{Effect, Need, Route};
+use crate::access::{Caller, Verdict};
 
 const BODY_WITHIN: Duration = Duration::from_secs(60);
 
@@ -70,7 +71,10 @@ async fn answer(server: &Arc<Server>, route: &'static Route, request: Request) -
         Some(most) if !body.is_end_stream() => match body_within(Request::new(body), most, BODY_WITHIN).await
         {
             Ok(bytes) => (bytes.clone().into(), bytes),
-            Err(failure) => return failure.into_response(),
+            Err(failure) => {
+                attempt.into_iter().for_each(|attempt| server.audit_log.count(attempt, &failure.verdict()));
+                return failure.into_response();
+            }
         },
         _ => (body, Bytes::new()),
     };
@@ -96,9 +100,10 @@ async fn admit(
 ) -> Result<(), Failure> {
     let forbidden = |detail: &str| Err(Failure::new(StatusCode::FORBIDDEN, detail));
     let (policy, headers) = (&server.policy, &parts.headers);
-    let is_vouched_for =
-        asker.as_ref().is_none_or(|asker| matches!(asker.standing, Standing::Token | Standing::Session));
-    if !is_vouched_for && route.need != Need::Nothing && !policy.site.knows_host(headers) {
+    if asker.as_ref().is_some_and(|asker| !asker.has_token())
+        && route.need != Need::Nothing
+        && !policy.site.knows_host(headers)
+    {
         return forbidden(
             "this server is not known by that host name; give it with --public-url or --allow-origin",
         );
@@ -119,29 +124,39 @@ async fn admit(
     if route.changes() && policy.read_only {
         return forbidden("this server runs with --read-only");
     }
-    let (name, role) = (&asker.caller.name, asker.caller.role);
+    if let Err(failure) = authorize(server, route, parts, &asker.caller).await {
+        // Some clients send their token only when they are asked for one.
+        return Err(match (asker.standing, failure.verdict()) {
+            (Standing::Anonymous, Verdict { status: 403, cause: Some(cause) }) => {
+                Failure::new(StatusCode::UNAUTHORIZED, format!("the token is missing: {cause}"))
+            }
+            _ => failure,
+        });
+    }
+    if let Some(peer) = parts.extensions.get::<Peer>().filter(|_| route.need != Need::Nothing) {
+        peer.admit(asker.has_token());
+    }
+    parts.extensions.insert(asker);
+    Ok(())
+}
+
+async fn authorize(
+    server: &Server,
+    route: &Route,
+    parts: &mut Parts,
+    caller: &Arc<Caller>,
+) -> Result<(), Failure> {
+    let (name, role) = (&caller.name, caller.role);
     match route.need {
         Need::RoleOrGateway(_) if role == Role::Gateway => {}
         Need::Role(needed) | Need::RoleOrGateway(needed) if !role.includes(needed) => {
             let detail =
                 format!("this needs the role {}, and {name} has the role {}", needed.word(), role.word());
-            return match asker.standing {
-                Standing::Anonymous => {
-                    Err(Failure::new(StatusCode::UNAUTHORIZED, format!("the token is missing: {detail}")))
-                }
-                _ => forbidden(&detail),
-            };
+            return Err(Failure::new(StatusCode::FORBIDDEN, detail));
         }
         _ => {}
     }
-    if asker.caller.topics.are_limited() {
-        scope::check(server, route, parts, &asker.caller).await?;
-    }
-    if route.need != Need::Nothing {
-        parts.extensions.get().into_iter().for_each(Peer::trust);
-    }
-    parts.extensions.insert(asker);
-    Ok(())
+    if caller.topics.are_limited() { scope::check(server, route, parts, caller).await } else { Ok(()) }
 }
 
 pub async fn body_within(mut request: Request, most: usize, within: Duration) -> Result<Bytes, Failure> {

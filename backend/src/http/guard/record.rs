@@ -118,5 +118,5 @@ fn without_credentials(body: &[u8]) -> Option<String> {
             .for_each(|auth| *auth = "(hidden)".into());
     }
     // Serde takes a struct as a list of its fields too, in which no name tells which is which.
-    (body.is_object() && body.get("target").is_none_or(Value::is_object)).then(|| body.to_string())
+    body.get("target").is_none_or(Value::is_object).then(|| body.to_string())
 }

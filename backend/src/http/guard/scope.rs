@@ -12,7 +12,6 @@ use crate::app::App;
 use crate::http::route::{Route, Scope};
 use crate::http::{Failure, Server};
 use crate::orders;
-use crate::refusal::Refusal;
 
 type Lookup = fn(&App, &str, bool) -> anyhow::Result<Vec<String>>;
 
@@ -31,7 +30,7 @@ pub async fn check(
         Scope::Topic => return Ok(caller.check([name])?),
         Scope::Pipeline => |app, name, changes| Ok(app.pipelines.find(name)?.plan.topics(changes)),
         Scope::Replay => of_replay,
-        Scope::Group => of_group,
+        Scope::Group => |app, name, _| app.console.topics_of(name),
     };
     let (app, changes) = (server.app.clone(), route.changes());
     Ok(caller.check(server.app.gateway.desk.ask(move |_| look_up(&app, &name, changes)).await?)?)
@@ -39,21 +38,12 @@ pub async fn check(
 
 fn of_replay(app: &App, name: &str, changes: bool) -> anyhow::Result<Vec<String>> {
     let replay = app.replays.detail(name)?.replay;
-    let repaired = match &replay.request.target {
+    let indirect = match &replay.request.target {
         Target::Audit { pipeline, repair: true } => {
             app.pipelines.find(pipeline).map(|one| one.plan.topics(changes)).ok()
         }
+        Target::Orders {} if changes => Some(vec![orders::TOPIC.into()]),
         _ => None,
     };
-    Ok(replay.destinations.into_iter().chain([replay.topic]).chain(repaired.into_iter().flatten()).collect())
-}
-
-/// With those of its past resets, since these are shown and can be undone. A reset may make a new group.
-fn of_group(app: &App, name: &str, _: bool) -> anyhow::Result<Vec<String>> {
-    let group = match app.console.group(name) {
-        Err(error) if matches!(error.downcast_ref(), Some(Refusal::NotFound(_))) => return Ok(Vec::new()),
-        found => found?,
-    };
-    let moved = group.resets.into_iter().flat_map(|reset| reset.moves).map(|one| one.topic);
-    Ok(group.partitions.into_iter().map(|one| one.topic).chain(moved).collect())
+    Ok(replay.destinations.into_iter().chain([replay.topic]).chain(indirect.into_iter().flatten()).collect())
 }

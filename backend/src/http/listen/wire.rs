@@ -32,6 +32,8 @@ enum Stage {
     Silent,
     Heard,
     /// The guard has let one of its requests in.
+    Admitted,
+    /// And that one had a token.
     Trusted,
 }
 
@@ -41,6 +43,8 @@ struct Line {
     stage: AtomicU8,
     /// Milliseconds after it was opened. It is when it was last sent anything, or began to be waited for.
     active: AtomicU64,
+    /// A request of its has been let in, and nothing has been sent since.
+    is_waiting: AtomicBool,
     /// It does not take what it is sent.
     is_blocked: AtomicBool,
     is_cut: AtomicBool,
@@ -61,8 +65,9 @@ impl Peer {
         self.0.stage.fetch_max(Stage::Heard as u8, Relaxed);
     }
 
-    pub fn trust(&self) {
-        self.0.stage.store(Stage::Trusted as u8, Relaxed);
+    pub fn admit(&self, has_token: bool) {
+        self.0.stage.fetch_max(if has_token { Stage::Trusted } else { Stage::Admitted } as u8, Relaxed);
+        self.0.is_waiting.store(true, Relaxed);
         self.0.touch();
     }
 }
@@ -105,21 +110,21 @@ impl Wires {
             opened: Instant::now(),
             stage: AtomicU8::new(Stage::Silent as u8),
             active: AtomicU64::new(0),
+            is_waiting: AtomicBool::new(false),
             is_blocked: AtomicBool::new(false),
             is_cut: AtomicBool::new(false),
             wakers: Default::default(),
         });
         let mut lines = self.lines.lock();
         if lines.len() >= self.most {
-            let worth =
-                |line: &&Arc<Line>| (line.stage.load(Relaxed) == Stage::Trusted as u8, line.active_at());
-            let whole = lines.iter().map(|(_, line)| line).filter(|line| !line.is_cut.load(Relaxed));
+            let whole = || lines.iter().map(|(_, line)| line).filter(|line| !line.is_cut.load(Relaxed));
+            let is_stranger = |line: &&Arc<Line>| line.stage.load(Relaxed) < Stage::Admitted as u8;
             // Strangers make room, as long as that leaves a newcomer the time to show its token.
-            let strangers = whole.clone().filter(|line| !worth(line).0).count();
-            let victim = if strangers > self.most / 8 {
-                whole.min_by_key(worth)
-            } else {
-                whole.min_by_key(|line| line.active_at())
+            let victim = match whole().filter(is_stranger).count() > self.most / 8 {
+                true => whole().filter(is_stranger).min_by_key(|line| line.active_at()),
+                false => whole().filter(|line| !is_stranger(line)).min_by_key(|line| {
+                    (line.stage.load(Relaxed), line.is_waiting.load(Relaxed), line.active_at())
+                }),
             };
             victim.into_iter().for_each(|line| self.cut(line));
         }
@@ -199,6 +204,7 @@ impl AsyncWrite for Wire {
         let was_blocked = self.line.is_blocked.swap(written.is_pending(), Relaxed);
         if written.is_ready() || !was_blocked {
             self.line.touch();
+            self.line.is_waiting.store(false, Relaxed);
         }
         written
     }

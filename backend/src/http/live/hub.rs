@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::broadcast;
 use weir_shared::access::Identity;
 use weir_shared::live::{Board, Update};
+use weir_shared::replay::Replay;
 
 use crate::access::Sight;
 
@@ -27,6 +28,8 @@ pub struct Viewer<'a> {
     frames: Option<broadcast::Receiver<Arc<(Update, Utf8Bytes)>>>,
     identity: Identity,
     sight: Option<Sight>,
+    /// Newest first. Those that have left the board go into its first snapshot.
+    pub older_replays: Vec<Replay>,
 }
 
 impl Hub {
@@ -48,7 +51,7 @@ impl Hub {
     }
 
     pub fn viewer(&self, identity: Identity, sight: Option<Sight>) -> Viewer<'_> {
-        Viewer { hub: self, frames: None, identity, sight }
+        Viewer { hub: self, frames: None, identity, sight, older_replays: Vec::new() }
     }
 
     /// Never waits for a viewer. An update that changes nothing is not sent, and one that does is encoded once.
@@ -77,6 +80,8 @@ impl Viewer<'_> {
             self.frames = Some(self.hub.frames.subscribe());
             board.clone()
         };
+        let oldest = snapshot.replays.last().map_or(0, |replay| replay.number);
+        snapshot.replays.extend(self.older_replays.drain(..).filter(|replay| replay.number < oldest));
         snapshot.identity = self.identity.clone();
         self.sight.iter_mut().for_each(|sight| sight.board(&mut snapshot));
         frame(&Update::Snapshot(snapshot.into()))

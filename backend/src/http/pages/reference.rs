@@ -68,7 +68,7 @@ fn words(value: &Value) -> &str {
 
 /// What stands between backticks is code.
 fn prose(value: &Value) -> Markup {
-    html! { @for (index, part) in words(value).split('`').enumerate() {
+    html! { @for (index, part) in words(value).replace("[`", "`").replace("`]", "`").split('`').enumerate() {
         @if index % 2 == 1 { code { (if part == "None" { "null" } else { part }) } } @else { (part) }
     } }
 }
@@ -149,10 +149,13 @@ fn type_name(schema: &Value) -> Markup {
 }
 
 fn definition(schema: &Value) -> Markup {
+    let mut fields = Vec::from_iter(entries(&schema["properties"]));
+    // The one that says which kind it is comes first.
+    fields.sort_by_key(|(_, field)| field["const"].is_null());
     html! {
         @if schema["description"].is_string() { p { (prose(&schema["description"])) } }
         @if schema["properties"].is_object() {
-            dl { @for (name, field) in entries(&schema["properties"]) {
+            dl { @for (name, field) in fields {
                 dt { code { (name) } }
                 dd { span.muted { (type_name(field)) } " " (prose(&field["description"])) }
             } }

@@ -17,7 +17,7 @@ use crate::record::Time;
 
 pub const PATH: &str = "/ui/sign-in";
 /// Room for the address to go on to.
-pub const FORM_BYTES_MAX: usize = 32 << 10;
+pub const FORM_BYTES_MAX: usize = 16 << 10;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -16,6 +16,8 @@ use crate::gateway::Config;
 
 /// The requests that are being served may hold this many bodies of the largest size, or of the default size.
 const BODIES_AT_ONCE: usize = 16;
+/// A body of up to this takes none of that room, so that large ones which stall cannot stop the usual ones.
+const SMALL_BYTES: usize = 64 << 10;
 const BODY_WITHIN: Duration = Duration::from_secs(60);
 /// Many clients read no answer before they have sent everything, so this much of a refused body is read and dropped.
 const DRAINED_BYTES_MAX: usize = 64 << 20;
@@ -64,10 +66,13 @@ impl Intake {
 
     fn add(&self, mut bytes: Vec<u8>, share: Share, piece: &[u8]) -> Result<(Vec<u8>, Share), Rejection> {
         self.check_size(bytes.len() + piece.len())?;
+        bytes.extend_from_slice(piece);
+        if bytes.len() <= SMALL_BYTES {
+            return Ok((bytes, None));
+        }
         let crowded = |_| Rejection::busy("too many large requests are being served", Duration::ZERO);
         let mut more = self.room.clone().try_acquire_many_owned(piece.len() as u32).map_err(crowded)?;
         share.into_iter().for_each(|share| more.merge(share));
-        bytes.extend_from_slice(piece);
         Ok((bytes, Some(more)))
     }
 

@@ -7,7 +7,7 @@ use weir_shared::access::Role::{Operator, Viewer};
 use super::media::{CONTROL, Media, PLAIN, RECORDS};
 use super::{consumers, metadata, produce, records, route};
 use crate::gateway::Format;
-use crate::http::route::{Content, Effect, Need, Parameter, Route, Scope, Shape, section};
+use crate::http::route::{Content, Effect, Need, Number, Parameter, Route, Scope, Shape, section};
 
 macro_rules! instance {
     ($rest:literal) => {
@@ -104,7 +104,7 @@ fn consuming() -> Vec<Route> {
     ];
     let changes = [
         route(Method::POST, "/consumers/{group}", CONTROL, consumers::create)
-            .does("Make a consumer instance")
+            .does("Make a consumer instance").or_nothing()
             .takes_like(json!({ "name": "one", "format": "json", "auto.offset.reset": "earliest" }))
             .gives_like(json!({ "instance_id": "one", "base_uri": "http://127.0.0.1:8082/consumers/billing/instances/one" })),
         route(Method::DELETE, instance!(""), CONTROL, consumers::delete).does("Delete a consumer instance").gives_nothing(204),
@@ -126,13 +126,12 @@ fn consuming() -> Vec<Route> {
             .does("Seek to the end")
             .takes_like(places())
             .gives_nothing(204),
-        route(Method::POST, instance!("/offsets"), CONTROL, consumers::commit).does("Commit").takes_like(offsets()).gives_like(json!([])),
+        route(Method::POST, instance!("/offsets"), CONTROL, consumers::commit).does("Commit").or_nothing().takes_like(offsets()).gives_like(json!([])),
         // Though a GET, it moves the instance's positions.
         route(Method::GET, instance!("/records"), RECORDS, records::records)
             .does("Consume")
             .with([
-                Parameter::number("timeout", "The longest wait, in milliseconds."),
-                Parameter::number("max_bytes", "Of keys and values."),
+                Number("timeout", 0..=i64::MAX as u64, "The longest wait, in milliseconds.").into(), Number("max_bytes", 0..=i64::MAX as u64, "Of keys and values.").into(),
                 Parameter::text("include", "`headers`, `timestamp` or both."),
             ])
             .gives_as(200, Media::Records(Format::Binary).name(), record())

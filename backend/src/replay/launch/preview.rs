@@ -89,13 +89,10 @@ pub fn preview(context: &Context, draft: &Draft) -> Result<Preview> {
         warnings
             .push(format!("There is no group {} to yield to. The replay will wait for it.", yield_to.group));
     }
-    let unknown: Vec<_> =
-        groups.iter().filter(|group| group.committed.is_none()).map(|group| group.name.as_str()).collect();
-    if !unknown.is_empty() && !plan.outlets.is_empty() {
-        warnings.push(format!(
-            "Kafka did not say what these groups read, so they may see the records too: {}.",
-            unknown.join(", ")
-        ));
+    let unknown = groups.iter().filter(|group| group.committed.is_none()).count() as u64;
+    if unknown > 0 && !plan.outlets.is_empty() {
+        let groups = weir_shared::numbers::counted(unknown, "more group");
+        warnings.push(format!("Up to {groups} may see the records too; Kafka did not say what they read."));
     }
     let destination = |(outlet, routed): (&Outlet, &(u64, _))| Destination {
         topic: outlet.topic.name.clone(),

@@ -24,6 +24,7 @@ fn other_sites_can_neither_change_nor_watch() {
             Some(403)
         );
     }
+    assert_eq!(weir.patch("/api/orders/generator", serde_json::json!([true, null])).problem().0, 400);
     assert_eq!(weir.orders().placed, 0);
     assert_eq!(status("POST", "/orders/produce/1", ("origin", &own)), 200);
     assert_eq!(status("GET", "/api/health", ("host", "LOCALHOST:8082")), 200);

@@ -13,8 +13,8 @@ const PUBLIC: [&str; 6] = [
     "POST /ui/sign-in",
     "POST /ui/sign-out",
 ];
-const FOR_ANY_TOKEN: [&str; 6] =
-    ["GET /", "POST /", "GET /api/health", "GET /api/identity", "GET /api/openapi.json", "GET /ui/api"];
+const FOR_ANY_TOKEN: [&str; 5] =
+    ["GET /", "POST /", "GET /api/identity", "GET /api/openapi.json", "GET /ui/api"];
 const FOR_ADMINS: [&str; 9] = [
     "GET /api/audit-log",
     "POST /api/recover",

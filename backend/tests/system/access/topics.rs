@@ -41,6 +41,7 @@ fn a_limited_token_reaches_no_other_topic_by_any_way() {
     let replay = |topic, target| json!({ "topic": topic, "target": target });
     let place = json!([{ "topic": "salaries", "partition": 0 }]);
     let offset = json!({ "offsets": [{ "topic": "salaries", "partition": 0, "offset": 0 }] });
+    let yield_to = json!({ "group": "salaries-readers", "maxLag": 1 });
     let mut refused = vec![
         ("POST /api/topics".into(), json!({ "name": " salaries2" })),
         ("POST /api/pipelines".into(), json!({ "name": "p", "topic": "salaries" })),
@@ -55,9 +56,11 @@ fn a_limited_token_reaches_no_other_topic_by_any_way() {
         (format!("GET {own}/offsets"), json!({ "partitions": place })),
         (format!("POST {own}/offsets"), offset.clone()),
         (format!("POST {own}/positions"), offset),
+        ("PATCH /api/replays/1".into(), json!({ "yieldTo": yield_to })),
     ];
     for request in [
         replay("salaries", json!({ "kind": "count" })),
+        json!({ "topic": "billing.paid", "target": { "kind": "count" }, "yieldTo": yield_to }),
         replay("billing.paid", json!({ "kind": "topic", "topic": "salaries" })),
         replay("billing.paid", json!({ "kind": "redrive" })),
         replay("billing.paid", json!({ "kind": "redrive", "topics": ["salaries"] })),
@@ -123,6 +126,13 @@ fn a_limited_token_reaches_no_other_topic_by_any_way() {
         send("billing", request, body).ok::<Value>();
     }
 
+    let bounded = send("billing", "GET /api/topics/billing.paid/timeline?from=replay:2", Value::Null);
+    assert_eq!(bounded.problem(), (400, "from.replay: there is no replay 2 of billing.paid".into()));
+
+    // Its own replays are pushed off the board.
+    for _ in 0..weir_shared::live::REPLAYS_KEPT {
+        weir.launch(json!({ "topic": "salaries", "target": { "kind": "count" } }));
+    }
     let mut viewer = Viewer::connect(&weir, &[("authorization", &bearer("billing"))]).unwrap();
     weir.post_json("/api/pipelines", &json!({ "name": "salaries2", "topic": "salaries" })).ok::<Value>();
     weir.completed(json!({ "topic": "salaries", "target": { "kind": "count" } }));
@@ -136,5 +146,6 @@ fn a_limited_token_reaches_no_other_topic_by_any_way() {
         assert!(!text.contains("salaries") && board.orders.is_none(), "{text}");
         board.pipelines["paid"].status.as_ref().unwrap().records == 2
     });
+    assert_eq!(Vec::from_iter(viewer.board.replays.iter().map(|replay| replay.number)), [4, 1]);
     assert_eq!(viewer.board.identity.topics, Some(vec!["billing.*".into()]));
 }

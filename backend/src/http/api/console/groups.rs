@@ -31,16 +31,14 @@ pub fn routes() -> Vec<Route> {
         Route::new(Method::DELETE, "/api/groups/{group}", delete)
             .does("Delete a group")
             .by(Admin, Scope::Group)
-            .with([Parameter::text("confirm", "The group's name again. It is required.")])
+            .with([Parameter::text("confirm", "The group's name again.").required()])
             .gives::<Reset>(200),
         Route::new(Method::GET, "/api/groups/{group}/reset-preview", preview)
             .does("Plan a reset of a group's offsets")
             .by(Viewer, Scope::Group)
             .with([
-                Parameter::text(
-                    "to",
-                    bound!("Required: `beginning`, `end`, `shift:-100`, `offset:500` or a bound."),
-                ),
+                Parameter::text("to", bound!("`beginning`, `end`, `shift:-100`, `offset:500` or a bound."))
+                    .required(),
                 Parameter::text("topic", "By default, each in which the group has offsets."),
                 partitions(),
             ])
@@ -63,7 +61,7 @@ pub fn routes() -> Vec<Route> {
 async fn list(server: State, asker: Asker, parameters: Parameters) -> Answer<Groups> {
     parameters.finish()?;
     let mut all = ask(&server, |app| app.console.groups()).await?;
-    all.groups.retain(|group| asker.topics.cover_all(&group.topics));
+    all.groups.retain(|group| asker.topics.show(&group.topics));
     Ok(Json(all))
 }
 

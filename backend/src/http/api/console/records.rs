@@ -11,13 +11,17 @@ use weir_shared::console::{Line, Search, Timeline, parse_hex};
 use super::stream::{self, Format};
 use super::{Answer, ask, bound, partitions};
 use crate::console::records::{Manner, Query};
+use crate::http::guard::Asker;
 use crate::http::input::Parameters;
-use crate::http::route::{CSV, LINES, Parameter, Route, Scope, Shape};
+use crate::http::route::{CSV, LINES, Number, Parameter, Route, Scope, Shape};
 use crate::http::{Failure, State};
 use crate::record::Time;
 
 const PAGE_DEFAULT: u64 = 50;
 const PAGE_MAX: u64 = 1000;
+
+const LIMIT: Number = Number("limit", 0..=u64::MAX, "The most matches.");
+const CUT: Number = Number("cut", 1..=1 << 30, "Shows each part of a record up to this many bytes.");
 
 pub fn routes() -> Vec<Route> {
     let range = || {
@@ -44,7 +48,7 @@ pub fn routes() -> Vec<Route> {
             ])
             .with(range())
             .with([
-                Parameter::number("limit", "The most matches."),
+                LIMIT.into(),
                 Parameter::text("after", "Where in the range to begin: an earlier answer's `newer`."),
                 Parameter::text("before", "Where in the range to end: an earlier answer's `older`."),
                 Parameter::choice(
@@ -53,7 +57,7 @@ pub fn routes() -> Vec<Route> {
                     "50 records from that end, or `limit`, merged by time.",
                 ),
                 Parameter::flag("follow", "New records, without an end."),
-                Parameter::number("cut", "Shows each part of a record up to this many bytes."),
+                CUT.into(),
                 Parameter::choice("format", &["jsonl", "count", "export", "csv"], "The default is `jsonl`."),
             ])
             .gives_as(200, LINES, Shape::Type(SchemaGenerator::subschema_for::<Line>))
@@ -83,6 +87,7 @@ async fn timeline(server: State, Path(topic): Path<String>, mut parameters: Para
 
 async fn read(
     server: State,
+    asker: Asker,
     Path(topic): Path<String>,
     mut parameters: Parameters,
 ) -> Result<Response, Failure> {
@@ -103,7 +108,7 @@ async fn read(
         (parameters.bound("after")?, parameters.bound("before")?, parameters.flag("keyPartition")?);
     let query = Query { after, before, search, key_partition, ..range(&mut parameters)? };
 
-    let (limit, cut) = (parameters.number("limit", 0..=u64::MAX)?, parameters.number("cut", 1..=1 << 30)?);
+    let (limit, cut) = (parameters.number(LIMIT)?, parameters.number(CUT)?);
     let page = parameters.choice("page", &[("newest", true), ("oldest", false)])?;
     let format = parameters
         .choice(
@@ -139,5 +144,5 @@ async fn read(
         (false, None, _) => Manner::Search { limit },
     };
     parameters.finish()?;
-    stream::respond(server, topic, query, manner, cut.map(|cut| cut as usize), format).await
+    stream::respond(server, asker, topic, query, manner, cut.map(|cut| cut as usize), format).await
 }

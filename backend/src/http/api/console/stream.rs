@@ -10,12 +10,13 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, mpsc, oneshot};
-use tokio_util::sync::CancellationToken;
+
 use weir_shared::console::Line;
 
 use crate::console::records::{Manner, Query, Sink, files};
+use crate::http::guard::Asker;
 use crate::http::route::{CSV, LINES};
-use crate::http::{Failure, State};
+use crate::http::{Failure, Server, State};
 
 /// Each has a Kafka client and its read-ahead.
 const READS_AT_ONCE: usize = 32;
@@ -67,7 +68,7 @@ struct Pipe {
     runtime: Handle,
     is_cut_off: bool,
     /// For a read that has no end of its own.
-    until: Option<CancellationToken>,
+    while_welcome: Option<(Arc<Server>, Asker)>,
 }
 
 impl Pipe {
@@ -98,7 +99,7 @@ impl Sink for Pipe {
         }
         !self.is_cut_off
             && !self.chunks.is_closed()
-            && !self.until.as_ref().is_some_and(CancellationToken::is_cancelled)
+            && self.while_welcome.as_ref().is_none_or(|(server, asker)| asker.is_still_welcome(server))
     }
 }
 
@@ -106,6 +107,7 @@ impl Sink for Pipe {
 /// connection, so that a part never looks like the whole.
 pub async fn respond(
     server: State,
+    asker: Asker,
     topic: String,
     query: Query,
     manner: Manner,
@@ -131,7 +133,7 @@ pub async fn respond(
         chunks,
         runtime: Handle::current(),
         is_cut_off: false,
-        until: matches!(manner, Manner::Tail).then(|| server.draining.clone()),
+        while_welcome: matches!(manner, Manner::Tail).then(|| (server.0.clone(), asker)),
     };
     crate::work::spawn("console-read", move || {
         let reading = match server.app.console.reading(&name, query, cut) {

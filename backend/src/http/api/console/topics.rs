@@ -6,8 +6,8 @@ use axum::Json;
 use axum::body::Bytes;
 use axum::extract::Path;
 use axum::http::{Method, StatusCode};
+use serde_json::json;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 use weir_shared::access::Role::{Admin, Viewer};
 use weir_shared::console::{Brokers, Growth, NewTopic, Settings, TopicDetail, Topics};
 
@@ -19,10 +19,20 @@ use crate::http::input::Parameters;
 use crate::http::route::{Parameter, Route, Scope};
 use crate::http::{Failure, State};
 
+/// A setting's value.
+#[derive(schemars::JsonSchema)]
+#[schemars(untagged, inline)]
+#[expect(dead_code, reason = "it is only described; the digits are taken as they were written")]
+enum Scalar {
+    Text(String),
+    Number(f64),
+    Flag(bool),
+}
+
 pub fn routes() -> Vec<Route> {
     let consent = || {
         [
-            Parameter::text("confirm", "The topic's name again. It is required."),
+            Parameter::text("confirm", "The topic's name again.").required(),
             Parameter::flag("force", "Even if a pipeline or a replay depends on it."),
         ]
     };
@@ -34,7 +44,7 @@ pub fn routes() -> Vec<Route> {
         Route::new(Method::POST, "/api/topics", create)
             .does("Create a topic")
             .by(Admin, Scope::Handler)
-            .takes::<NewTopic<Value>>(
+            .takes::<NewTopic<Option<Scalar>>>(
                 json!({ "name": "payments", "partitions": 6, "settings": { "retention.ms": "86400000" } }),
             )
             .gives::<TopicDetail>(201),
@@ -54,7 +64,9 @@ pub fn routes() -> Vec<Route> {
         Route::new(Method::PATCH, "/api/topics/{topic}/settings", change_settings)
             .does("Change a topic's settings")
             .by(Admin, Scope::Topic)
-            .takes::<BTreeMap<String, Value>>(json!({ "retention.ms": "3600000", "segment.ms": null }))
+            .takes::<BTreeMap<String, Option<Scalar>>>(
+                json!({ "retention.ms": "3600000", "segment.ms": null }),
+            )
             .gives::<Settings>(200),
         Route::new(Method::POST, "/api/topics/{topic}/partitions", grow)
             .does("Add partitions")
@@ -85,17 +97,22 @@ async fn list(server: State, asker: Asker, parameters: Parameters) -> Answer<Top
     Ok(Json(all))
 }
 
-fn describe(app: &App, topic: &str) -> anyhow::Result<TopicDetail> {
+fn describe(app: &App, asker: &Asker, topic: &str) -> anyhow::Result<TopicDetail> {
     // The topic can be looked at while the database is down. Destroying it asks again.
     let dependents = app
-        .dependents(topic)
+        .dependents(topic, &asker.topics)
         .unwrap_or_else(|error| vec![format!("Weir cannot tell what depends on it: {error}")]);
     app.console.detail(topic, dependents)
 }
 
-async fn detail(server: State, Path(topic): Path<String>, parameters: Parameters) -> Answer<TopicDetail> {
+async fn detail(
+    server: State,
+    asker: Asker,
+    Path(topic): Path<String>,
+    parameters: Parameters,
+) -> Answer<TopicDetail> {
     parameters.finish()?;
-    ask(&server, move |app| describe(app, &topic)).await.map(Json)
+    ask(&server, move |app| describe(app, &asker, &topic)).await.map(Json)
 }
 
 /// A number's digits as they were written, or `None` for `null`.
@@ -119,19 +136,20 @@ async fn create(
         settings.extend(setting(&name, &json)?.map(|value| (name, value)));
     }
     let create = move |app: &App| {
-        describe(app, &app.console.create(NewTopic { name, partitions, replicas, settings })?)
+        describe(app, &asker, &app.console.create(NewTopic { name, partitions, replicas, settings })?)
     };
     Ok((StatusCode::CREATED, Json(ask(&server, create).await?)))
 }
 
 async fn grow(
     server: State,
+    asker: Asker,
     Path(topic): Path<String>,
     parameters: Parameters,
     body: Bytes,
 ) -> Answer<TopicDetail> {
     let Growth { partitions } = parameters.body(&body)?;
-    ask(&server, move |app| app.console.grow(&topic, partitions).and_then(|()| describe(app, &topic)))
+    ask(&server, move |app| app.console.grow(&topic, partitions).and_then(|()| describe(app, &asker, &topic)))
         .await
         .map(Json)
 }
@@ -143,12 +161,13 @@ fn consent(mut parameters: Parameters) -> Result<Consent, Failure> {
 
 async fn purge(
     server: State,
+    asker: Asker,
     Path(topic): Path<String>,
     mut parameters: Parameters,
     body: Bytes,
 ) -> Answer<TopicDetail> {
     // Passed over, any of these would widen the purge to everything.
-    if let Some(name) = parameters.first_empty() {
+    if let Some(name) = parameters.first_empty().filter(|name| name != "confirm") {
         return Err(Failure::invalid(&name, "it is empty; leave it out to mean everything"));
     }
     if !body.is_empty() {
@@ -162,20 +181,22 @@ async fn purge(
             partitions.as_deref(),
             before.as_ref(),
             consent,
-            &app.dependents(&topic)?,
+            &app.dependents(&topic, &asker.topics)?,
         )?;
-        describe(app, &topic)
+        describe(app, &asker, &topic)
     };
     ask(&server, purge).await.map(Json)
 }
 
 async fn delete(
     server: State,
+    asker: Asker,
     Path(topic): Path<String>,
     parameters: Parameters,
 ) -> Result<StatusCode, Failure> {
     let consent = consent(parameters)?;
-    ask(&server, move |app| app.console.delete(&topic, consent, &app.dependents(&topic)?)).await?;
+    ask(&server, move |app| app.console.delete(&topic, consent, &app.dependents(&topic, &asker.topics)?))
+        .await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
