@@ -53,8 +53,13 @@ impl Broker {
 
     /// With more lines for its `server.properties`.
     pub fn start_with(properties: &str) -> Self {
+        Self::formatted_with(properties, &[])
+    }
+
+    /// Also with more arguments for `kafka-storage format`.
+    pub(crate) fn formatted_with(properties: &str, arguments: &[String]) -> Self {
         let folder = TempDir::new().unwrap();
-        let sandbox = Sandbox::start_with(folder.path(), properties, &|_| {}).unwrap();
+        let sandbox = Sandbox::start_with(folder.path(), properties, arguments, &|_| {}).unwrap();
         Self::of(vec![sandbox], folder)
     }
 

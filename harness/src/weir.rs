@@ -20,6 +20,7 @@ use crate::{Database, Engine, PATIENCE, Sums, Totals, cents, free_port, until};
 pub struct Weir {
     binary: PathBuf,
     pub arguments: Vec<String>,
+    pub environment: Vec<(&'static str, String)>,
     /// The data directory, which is also where the process runs.
     pub folder: TempDir,
     /// `127.0.0.1:PORT`.
@@ -67,6 +68,7 @@ impl Weir {
         Self {
             binary: binary.as_ref().into(),
             arguments,
+            environment: Vec::new(),
             folder,
             address,
             token: None,
@@ -91,9 +93,12 @@ impl Weir {
     /// The binary, without any `WEIR_*` of whoever runs the tests.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.binary);
-        for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("WEIR_")) {
+        // The version is the whole test run's, and so the demo's too.
+        let is_setting = |name: &str| name.starts_with("WEIR_") && name != "WEIR_KAFKA_VERSION";
+        for (name, _) in std::env::vars_os().filter(|(name, _)| is_setting(&name.to_string_lossy())) {
             command.env_remove(name);
         }
+        command.envs(self.environment.iter().cloned());
         command
     }
 

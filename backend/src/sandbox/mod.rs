@@ -39,38 +39,50 @@ exec "$@" 3<&-
 /// Dropping it stops the broker.
 pub struct Sandbox {
     folder: PathBuf,
+    version: String,
     class_path: PathBuf,
     /// Its place among `ports`, which are those of all the cluster's brokers. Each one's controller has the next.
     node: usize,
     ports: Vec<u16>,
     cluster_id: String,
     more_properties: String,
+    /// For `kafka-storage format`.
+    more_arguments: Vec<String>,
     process: Option<Child>,
 }
 
 impl Sandbox {
     /// Starts a broker on the data in `folder`, and returns once it answers.
     pub fn start(folder: &Path, progress: &dyn Fn(&str)) -> Result<Self> {
-        Self::start_with(folder, "", progress)
+        Self::start_with(folder, "", &[], progress)
     }
 
-    /// With more lines for its `server.properties`, in which `{broker}` and `{controller}` stand for its addresses.
-    pub fn start_with(folder: &Path, properties: &str, progress: &dyn Fn(&str)) -> Result<Self> {
-        let class_path = jars::fetch(progress)?.join("*");
+    /// With more lines for its `server.properties`, in which `{broker}` and `{controller}` stand for its addresses,
+    /// and more arguments for `kafka-storage format`.
+    pub fn start_with(
+        folder: &Path,
+        properties: &str,
+        arguments: &[String],
+        progress: &dyn Fn(&str),
+    ) -> Result<Self> {
+        let version = jars::version()?;
+        let class_path = jars::fetch(&version, progress)?.join("*");
         fs::create_dir_all(folder)?;
         // The same address as last time, if it is free, for the sake of other tools that were pointed at it.
         let port = fs::read_to_string(folder.join("port")).ok().and_then(|port| port.parse().ok());
         let port = port.unwrap_or_else(|| fastrand::u16(PORTS));
         let mut sandbox = Self {
             folder: folder.into(),
+            version,
             class_path,
             node: 0,
             ports: vec![port],
             cluster_id: cluster_id(),
             more_properties: properties.into(),
+            more_arguments: arguments.into(),
             process: None,
         };
-        progress(&format!("Starting a private Apache Kafka {}", jars::KAFKA_VERSION));
+        progress(&format!("Starting a private Apache Kafka {}", sandbox.version));
         for attempt in 1.. {
             let log = sandbox.await_predecessor()?;
             while !ports_are_free(sandbox.port()) {
@@ -87,17 +99,20 @@ impl Sandbox {
 
     /// Starts brokers that keep a replica each of every topic, on these ports and the ones after them.
     pub fn start_cluster(folder: &Path, ports: &[u16]) -> Result<Vec<Self>> {
-        let (class_path, cluster_id) = (jars::fetch(&|_| {})?.join("*"), cluster_id());
+        let version = jars::version()?;
+        let (class_path, cluster_id) = (jars::fetch(&version, &|_| {})?.join("*"), cluster_id());
         let start = |node: usize| {
             let (folder, class_path) = (folder.join(node.to_string()), class_path.clone());
             fs::create_dir_all(&folder)?;
             let mut sandbox = Self {
                 folder,
+                version: version.clone(),
                 class_path,
                 node,
                 ports: ports.into(),
                 cluster_id: cluster_id.clone(),
                 more_properties: String::new(),
+                more_arguments: Vec::new(),
                 process: None,
             };
             sandbox.restart().map(|()| sandbox)
@@ -137,7 +152,12 @@ impl Sandbox {
     pub fn tool(&self, class: &str) -> Command {
         let mut java = Command::new("java");
         java.args(["-XX:TieredStopAtLevel=1", "-cp"]).arg(&self.class_path);
-        java.args([&format!("org.apache.kafka.tools.{class}"), "--bootstrap-server", &self.brokers()]);
+        let package = match (self.version.starts_with("3."), class) {
+            (true, "AclCommand") => "kafka.admin",
+            (true, "ConsoleProducer") => "kafka.tools",
+            _ => "org.apache.kafka.tools",
+        };
+        java.args([&format!("{package}.{class}"), "--bootstrap-server", &self.brokers()]);
         java
     }
 
@@ -187,12 +207,9 @@ impl Sandbox {
             let cluster_id = format!("--cluster-id={}", self.cluster_id);
             let mut format = Command::new("java");
             format.current_dir(&self.folder).args(["-XX:TieredStopAtLevel=1", "-cp"]).arg(&self.class_path);
-            run(format.args([
-                "kafka.tools.StorageTool",
-                "format",
-                &cluster_id,
-                "--config=server.properties",
-            ]))?;
+            run(format
+                .args(["kafka.tools.StorageTool", "format", &cluster_id, "--config=server.properties"])
+                .args(&self.more_arguments))?;
         }
 
         log.set_len(0)?;
