@@ -1,4 +1,4 @@
-//! The HTTP client, for a replay's endpoint and for the command line.
+//! The HTTP client, for a replay's endpoint, a token endpoint and the command line.
 
 use reqwest::redirect::Policy;
 use reqwest::{Client, ClientBuilder, Url};

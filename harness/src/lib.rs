@@ -2,14 +2,18 @@
 //!
 //! Everything here panics on failure: nothing is skipped because a server is missing.
 
+mod acls;
 mod broker;
 mod browser;
 mod console;
 mod database;
 mod endpoint;
+mod issuer;
 mod orders;
 mod peer;
+mod pki;
 mod proxy;
+mod secured;
 mod sender;
 mod viewer;
 mod weir;
@@ -18,14 +22,18 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
+pub use acls::Acl;
 pub use broker::{Broker, Message, Raw};
 pub use browser::Browser;
 pub use console::with_query;
 pub use database::{Database, Engine};
 pub use endpoint::{Answer, Call, Endpoint};
+pub use issuer::Issuer;
 pub use orders::{Order, Sums, Totals, cents, recount, totals};
 pub use peer::peer;
+pub use pki::Pki;
 pub use proxy::{BINARY, Consumed, Consumer, JSON, V2};
+pub use secured::{Listener, Secured};
 pub use sender::Sender;
 pub use viewer::Viewer;
 pub use weir::{Reply, Weir};

@@ -35,10 +35,9 @@ impl Checkpointed {
         stopping: impl Fn() -> bool,
     ) -> Result<(Self, Option<T>)> {
         // Someone else may have made the topic. A checkpoint that expired would look like a job that had sent nothing.
-        let policy = kafka
-            .topic_settings(CHECKPOINT_TOPIC)?
-            .remove("cleanup.policy")
-            .unwrap_or_else(|| "unknown".into());
+        let topic = kafka.topic(CHECKPOINT_TOPIC)?;
+        let policy = kafka.settings_of(&topic)?.into_iter().find(|setting| setting.name == "cleanup.policy");
+        let policy = policy.and_then(|policy| policy.value).unwrap_or_else(|| "unknown".into());
         if policy != "compact" {
             return Err(Error::Other(format!(
                 "the topic {CHECKPOINT_TOPIC} needs cleanup.policy=compact, and its policy is {policy}"
@@ -46,8 +45,7 @@ impl Checkpointed {
         }
         // In this order: until the predecessor is fenced, its last transaction could still commit.
         let writer = Writer::open(kafka, id, load)?;
-        let mut scan =
-            Scan::open(kafka, id, Range::whole(kafka, &kafka.topic(CHECKPOINT_TOPIC)?)?, Mix::AsFetched)?;
+        let mut scan = Scan::open(kafka, id, Range::whole(kafka, &topic)?, Mix::AsFetched)?;
         let (mut last, started) = (None, Instant::now());
         scan.run(
             |scan| !stopping() && (!scan.is_blocked() || started.elapsed() < SILENT_WAIT_MAX),

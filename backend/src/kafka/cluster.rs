@@ -1,26 +1,29 @@
 //! Questions about the cluster and its topics, and the making of topics.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
-use parking_lot::Mutex;
-use rdkafka::TopicPartitionList;
 use rdkafka::admin::{AdminClient, AdminOptions};
 use rdkafka::client::{ClientContext, DefaultClientContext};
+use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
-use rdkafka::error::KafkaError;
 use rdkafka::metadata::Metadata;
 use rdkafka::types::RDKafkaErrorCode;
+use rdkafka::{ClientConfig, TopicPartitionList};
 use serde::{Deserialize, Serialize};
 
+use super::acl::{Needs, On, Operation};
+use super::diagnosis::{Complaints, Reach};
 use super::ffi::admin::settings::Resource;
+use super::ffi::token::{Enrolled, Native, Roster};
+use super::oauth::Supplier;
 use super::settings::Role;
-use super::{CHECKPOINT_TOPIC, Error, Result, Settings, ffi};
+use super::{CHECKPOINT_TOPIC, Error, Kind, Result, Settings, ffi};
 use crate::record::{Offset, Partition, Time};
 
 pub(super) const ANSWER_WITHIN: Duration = Duration::from_secs(3);
-/// The client repeats the same connection error only every 30 s.
-const COMPLAINT_HOLDS_FOR: Duration = Duration::from_secs(35);
 
 pub type Offsets = BTreeMap<Partition, Offset>;
 
@@ -64,30 +67,42 @@ pub enum Edge {
 /// One cluster. Making this connects to nothing yet, and changes nothing on the cluster.
 pub struct Kafka {
     pub(super) settings: Settings,
-    pub(super) probe: BaseConsumer<Complaints>,
+    pub(super) probe: Enrolled<BaseConsumer<Complaints>>,
     pub(super) liaison: super::groups::Liaison,
+    roster: Arc<Roster>,
+    /// With OAUTHBEARER.
+    supplier: Option<Supplier>,
+    /// Whether a broker has ever answered at the address that it advertises.
+    has_reached_brokers: AtomicBool,
 }
-
-/// Keeps the client's last connection error, which says more than a request's "timed out".
-#[derive(Default)]
-pub(super) struct Complaints(Mutex<Option<(Option<RDKafkaErrorCode>, String, Instant)>>);
-
-impl ClientContext for Complaints {
-    fn error(&self, error: KafkaError, reason: &str) {
-        if error.rdkafka_error_code() != Some(RDKafkaErrorCode::AllBrokersDown) {
-            // What follows is a timing, which would make every repeat look like news.
-            let reason = reason.split(" (after ").next().unwrap_or(reason);
-            *self.0.lock() = Some((error.rdkafka_error_code(), reason.into(), Instant::now()));
-        }
-    }
-}
-
-impl ConsumerContext for Complaints {}
 
 impl Kafka {
     pub fn new(settings: Settings) -> Result<Self> {
-        let probe = settings.client(Role::Probe).create_with_context(Complaints::default())?;
-        Ok(Self { settings, probe, liaison: Default::default() })
+        let (roster, mut config) = (Arc::<Roster>::default(), settings.client(Role::Probe));
+        // That a broker has closed the connection is logged at this level.
+        if !matches!(config.log_level, RDKafkaLogLevel::Debug) {
+            config.set_log_level(RDKafkaLogLevel::Info);
+        }
+        let probe = roster.enrol(config.create_with_context(Complaints::default())?);
+        let credentials = settings.security.sasl.as_ref().and_then(|sasl| sasl.credentials.clone());
+        let supplier = credentials.map(|credentials| Supplier::start(credentials, roster.clone()));
+        Ok(Self {
+            settings,
+            probe,
+            liaison: Default::default(),
+            roster,
+            supplier,
+            has_reached_brokers: false.into(),
+        })
+    }
+
+    /// Every client is made here, or it would get no tokens.
+    pub(super) fn open<C: ClientContext, T: FromClientConfigAndContext<C> + Native>(
+        &self,
+        config: &ClientConfig,
+        context: C,
+    ) -> Result<Enrolled<T>> {
+        Ok(self.roster.enrol(config.create_with_context(context)?))
     }
 
     /// Succeeds if the cluster answers.
@@ -110,7 +125,8 @@ impl Kafka {
         match self.ask_about(name)? {
             Ok(topic) => Ok(Some(topic)),
             Err(RDKafkaErrorCode::UnknownTopicOrPartition) => Ok(None),
-            Err(code) => Err(Error::about(format_args!("topic {name}"), code)),
+            Err(code) => Err(Error::about(format_args!("topic {name}"), code)
+                .needing(Operation::Describe, On::Topic(name))),
         }
     }
 
@@ -120,7 +136,9 @@ impl Kafka {
         }
         // One that is alive. The client would ask the last controller that it has heard of.
         let broker = self.metadata(Some(CHECKPOINT_TOPIC))?.orig_broker_id();
-        self.answered(ffi::admin::topics::describe(self.probe.client(), broker, topic, ANSWER_WITHIN).ok())
+        let answer = ffi::admin::topics::describe(self.probe.client(), broker, topic, ANSWER_WITHIN).ok();
+        self.has_reached_brokers.fetch_or(answer.is_some(), Relaxed);
+        self.answered(answer)
     }
 
     /// Of one topic, or of all. The client keeps each name for good, and asks about a missing one every second, so a
@@ -131,28 +149,49 @@ impl Kafka {
 
     /// Says why there is no answer, if there is none.
     fn answered<T>(&self, answer: Option<T>) -> Result<T> {
-        // Polling hands errors to `Complaints`. It is bounded because a log line also ends a poll with nothing.
-        for _ in 0..16 {
+        // Polling hands log lines to `Complaints`. It is bounded because each ends a poll with nothing.
+        for _ in 0..64 {
             self.probe.poll(Duration::ZERO);
         }
         answer.ok_or_else(|| {
-            let (brokers, complaint) = (self.settings.brokers.clone(), self.probe.context().0.lock().clone());
-            match complaint.filter(|(.., at)| at.elapsed() < COMPLAINT_HOLDS_FOR) {
-                Some((Some(code @ RDKafkaErrorCode::Authentication), cause, _)) => Error::Failed(code, cause),
-                Some((_, cause, _)) => Error::Unreachable { brokers, cause },
-                None => Error::Unreachable { brokers, cause: "the request timed out".into() },
+            if let Some(supplier) = self.supplier.as_ref().filter(|_| !self.roster.has_token_at(Time::now()))
+            {
+                return Error::Login { brokers: self.settings.brokers.clone(), cause: supplier.excuse() };
+            }
+            let reach = match self.has_reached_brokers.load(Relaxed) {
+                true => Reach::Brokers,
+                false if self.probe.client().fetch_cluster_id(Duration::ZERO).is_some() => Reach::Bootstrap,
+                false => Reach::Nowhere,
+            };
+            self.probe.context().explain(&self.settings, reach)
+        })
+    }
+
+    /// The cluster may answer while a partition's leader cannot be reached.
+    fn look_up(
+        &self,
+        topic: &str,
+        partitions: impl Iterator<Item = Partition>,
+        edge: Edge,
+    ) -> Result<Offsets> {
+        look_up(&self.probe, topic, partitions, edge).map_err(|error| {
+            match (error.kind(), self.probe.context().any(&self.settings), error) {
+                (Kind::Passing, Some(cause), Error::Failed(code, _)) => {
+                    Error::Failed(code, format!("a leader of {topic} does not answer, and {cause}"))
+                }
+                (.., error) => error,
             }
         })
     }
 
     /// One edge of every partition, as the brokers have it now.
     pub fn offsets(&self, topic: &TopicInfo, edge: Edge) -> Result<Offsets> {
-        look_up(&self.probe, &topic.name, (0..topic.partition_count).map(Partition), edge)
+        self.look_up(&topic.name, (0..topic.partition_count).map(Partition), edge)
     }
 
     /// `None` for a time after the last record.
     pub fn offset(&self, topic: &str, partition: Partition, edge: Edge) -> Result<Option<Offset>> {
-        Ok(look_up(&self.probe, topic, [partition].into_iter(), edge)?.remove(&partition))
+        Ok(self.look_up(topic, [partition].into_iter(), edge)?.remove(&partition))
     }
 
     pub fn topic_settings(&self, topic: &str) -> Result<TopicSettings> {
@@ -168,12 +207,14 @@ impl Kafka {
     /// It must have no members.
     pub fn delete_group(&self, group: &str) -> Result<()> {
         let options = AdminOptions::new().request_timeout(Some(ANSWER_WITHIN));
-        let admin: AdminClient<DefaultClientContext> = self.settings.client(Role::Probe).create()?;
+        let admin: Enrolled<AdminClient<_>> =
+            self.open(&self.settings.client(Role::Probe), DefaultClientContext)?;
         let answer = futures_executor::block_on(admin.delete_groups(&[group], &options))?.remove(0);
         match answer {
             Ok(_) | Err((_, RDKafkaErrorCode::GroupIdNotFound)) => Ok(()),
             Err((_, code)) => Err(Error::about(format_args!("deleting the group {group}"), code)),
         }
+        .needs(Operation::Delete, On::Group(group))
     }
 
     /// Returns false if the topic was there already. The cluster's defaults decide its replication.
@@ -213,7 +254,8 @@ pub(super) fn look_up<C: ConsumerContext>(
     for partition in partitions {
         list.add_partition(topic, partition.0).set_offset(wanted)?;
     }
-    let answers = client.offsets_for_times(list, ANSWER_WITHIN)?;
+    let answers =
+        client.offsets_for_times(list, ANSWER_WITHIN).needs(Operation::Describe, On::Topic(topic))?;
     let mut offsets = Offsets::new();
     for answer in answers.elements() {
         match (answer.error().map(|()| answer.offset())?, edge) {

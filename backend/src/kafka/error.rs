@@ -7,6 +7,14 @@ use rdkafka::types::RDKafkaErrorCode as Code;
 pub enum Error {
     #[error("Kafka at {brokers} does not answer: {cause}")]
     Unreachable { brokers: String, cause: String },
+    /// The client and the listener disagree about TLS or SASL.
+    #[error("cannot connect to Kafka at {brokers}: {cause}")]
+    Mismatch { brokers: String, cause: String },
+    #[error("cannot log in to Kafka at {brokers}: {cause}")]
+    Login { brokers: String, cause: String },
+    /// With an operation and its resource.
+    #[error("an ACL is missing: Kafka must allow Weir {0}")]
+    Denied(String),
     #[error("the topic {0} does not exist")]
     NoTopic(String),
     /// Records that were counted on no longer exist.
@@ -49,7 +57,9 @@ impl Error {
     pub fn kind(&self) -> Kind {
         use Code::*;
         let code = match self {
-            Self::Unreachable { .. } => return Kind::Unreachable,
+            Self::Unreachable { .. } | Self::Mismatch { .. } => return Kind::Unreachable,
+            Self::Login { .. } => return Kind::Unauthenticated,
+            Self::Denied(_) => return Kind::Forbidden,
             Self::NoTopic(_) => return Kind::Missing,
             Self::Gone(_) | Self::Refused(_) => return Kind::Lasting,
             Self::Other(_) => return Kind::Passing,
@@ -57,7 +67,8 @@ impl Error {
         };
         match code {
             Authentication | SaslAuthenticationFailed => Kind::Unauthenticated,
-            TopicAuthorizationFailed | GroupAuthorizationFailed | ClusterAuthorizationFailed => Kind::Forbidden,
+            TopicAuthorizationFailed | GroupAuthorizationFailed | ClusterAuthorizationFailed
+            | TransactionalIdAuthorizationFailed => Kind::Forbidden,
             InvalidTopic => Kind::Illegal,
             TopicAlreadyExists | NonEmptyGroup | GroupSubscribedToTopic | UnknownMemberId => Kind::Conflict,
             UnknownTopic | UnknownPartition | UnknownTopicOrPartition => Kind::Missing,

@@ -9,6 +9,7 @@ use rdkafka::TopicPartitionList;
 use rdkafka::client::Client;
 use rdkafka::consumer::{Consumer, DefaultConsumerContext};
 
+use super::acl::{Needs, On, Operation};
 use super::cluster::ANSWER_WITHIN;
 use super::ffi::admin::groups as admin;
 use super::ffi::consume::BatchConsumer;
@@ -66,11 +67,11 @@ impl Kafka {
             let mut slot = self.liaison.0.lock();
             // It never joins or commits. Without a group of its own, librdkafka crashes on "not the coordinator".
             let open = || {
-                self.settings
-                    .client(Role::Probe)
-                    .set("group.id", "weir-console")
-                    .create()
-                    .map(|client| Arc::new(BatchConsumer(client)))
+                let client = self.open(
+                    self.settings.client(Role::Probe).set("group.id", "weir-console"),
+                    DefaultConsumerContext,
+                );
+                client.map(|client| Arc::new(BatchConsumer(client)))
             };
             slot.take().map_or_else(open, Ok).map(|client| slot.insert(client).clone())?
         };
@@ -89,13 +90,17 @@ impl Kafka {
     pub fn committed(&self, group: &str) -> Result<Committed> {
         let (mut answers, failure) =
             self.with_coordinators(|client| admin::committed(client, &[group.into()], ANSWER_WITHIN))?;
-        failure.map_or_else(|| Ok(answers.remove(group).unwrap_or_default()), Err)
+        failure
+            .map_or_else(|| Ok(answers.remove(group).unwrap_or_default()), Err)
+            .needs(Operation::Describe, On::Group(group))
     }
 
     /// A group of another protocol than the consumers' has no members here, and the state `Unknown`.
     pub fn membership(&self, group: &str) -> Result<Membership> {
         match self.memberships(&[group.into()], ANSWER_WITHIN)?.remove(group) {
-            Some(Err(error)) if error.kind() != Kind::Lasting => Err(error),
+            Some(Err(error)) if error.kind() != Kind::Lasting => {
+                Err(error.needing(Operation::Describe, On::Group(group)))
+            }
             answer => Ok(answer
                 .and_then(Result::ok)
                 .unwrap_or_else(|| Membership { state: "Unknown".into(), members: Vec::new() })),
@@ -158,15 +163,19 @@ impl Kafka {
                 None => _ = gone.add_partition(topic, partition.0),
             }
         }
+        let topics: Vec<_> = offsets.iter().map(|(place, _)| place.topic.as_str()).collect();
         self.with_coordinators(|client| {
             if set.count() > 0 {
-                admin::set_offsets(client, group, &set, LIST_WITHIN)?;
+                admin::set_offsets(client, group, &set, LIST_WITHIN)
+                    .needs(Operation::Read, On::Group(group))?;
             }
             if gone.count() > 0 {
-                admin::delete_offsets(client, group, &gone, LIST_WITHIN)?;
+                admin::delete_offsets(client, group, &gone, LIST_WITHIN)
+                    .needs(Operation::Delete, On::Group(group))?;
             }
             Ok(((), None))
-        })?;
+        })
+        .needs(Operation::Read, On::Topics(&topics))?;
         Ok(())
     }
 }

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{BaseConsumer, Consumer, DefaultConsumerContext};
 use rdkafka::types::RDKafkaErrorCode;
 
+use super::acl::{Needs, On, Operation};
 use super::cluster::ANSWER_WITHIN;
 use super::ffi::admin::offsets::{self, Mark};
+use super::ffi::token::Enrolled;
 use super::settings::Role;
 use super::{CHECKPOINT_TOPIC, Error, Kafka, Kind, Place, Positions, Result, is_topic_name};
 use crate::record::{Partition, Time};
@@ -110,11 +112,14 @@ impl Kafka {
             None => PERHAPS_CREATED_WITHIN,
         };
         // A client that stayed would bring the topic back with its next refresh, each time that someone deleted it.
-        let creator: BaseConsumer =
-            self.settings.client(Role::Probe).set("allow.auto.create.topics", "true").create()?;
+        let creator: Enrolled<BaseConsumer> = self.open(
+            self.settings.client(Role::Probe).set("allow.auto.create.topics", "true"),
+            DefaultConsumerContext,
+        )?;
         let started = Instant::now();
         loop {
-            layout = partitions(topic, &creator.fetch_metadata(Some(topic), ANSWER_WITHIN)?);
+            layout = partitions(topic, &creator.fetch_metadata(Some(topic), ANSWER_WITHIN)?)
+                .needs(Operation::Create, On::Topic(topic));
             let is_coming =
                 layout.as_ref().is_err_and(|error| matches!(error.kind(), Kind::Missing | Kind::Passing));
             if !is_coming || started.elapsed() > patience {

@@ -9,7 +9,9 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
 use rdkafka::error::KafkaError;
 use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr};
 
+use super::acl::{On, Operation};
 use super::cluster::partition_list;
+use super::ffi::token::Enrolled;
 use super::settings::Role;
 use super::{Error, Kafka, Result};
 use crate::record::{Offset, Partition};
@@ -20,7 +22,8 @@ const ASSIGNED_WITHIN: Duration = Duration::from_secs(30);
 /// Because it fetches nothing, it can be polled however slowly the records are handled, and so is never evicted.
 pub struct Member {
     topic: String,
-    consumer: BaseConsumer<Assignment>,
+    group: String,
+    consumer: Enrolled<BaseConsumer<Assignment>>,
 }
 
 struct Assignment {
@@ -51,20 +54,23 @@ impl Member {
     pub fn join(kafka: &Kafka, group: &str, topic: &str) -> Result<Self> {
         let mut config = kafka.settings.client(Role::Member);
         let assignment = Assignment { news: None.into(), awaited_since: Some(Instant::now()).into() };
-        let consumer: BaseConsumer<_> = config.set("group.id", group).create_with_context(assignment)?;
+        let consumer: Enrolled<BaseConsumer<_>> = kafka.open(config.set("group.id", group), assignment)?;
         consumer.subscribe(&[topic])?;
-        Ok(Self { topic: topic.into(), consumer })
+        Ok(Self { topic: topic.into(), group: group.into(), consumer })
     }
 
     /// The partitions that are ours now, if there has been a rebalance.
     pub fn poll(&self, wait: Duration) -> Result<Option<Vec<Partition>>> {
-        use RDKafkaErrorCode::{AllBrokersDown, BrokerTransportFailure, Resolve};
+        use RDKafkaErrorCode::{AllBrokersDown, BrokerTransportFailure, GroupAuthorizationFailed, Resolve};
         // A poll serves one event, and after an outage a rebalance may be queued behind hundreds of complaints.
         for wait in [wait].into_iter().chain([Duration::ZERO; 32]) {
             match self.consumer.poll(wait) {
                 Some(Err(KafkaError::MessageConsumption(
                     AllBrokersDown | BrokerTransportFailure | Resolve,
                 ))) => {}
+                Some(Err(KafkaError::MessageConsumption(GroupAuthorizationFailed))) => {
+                    return Err(Error::denied(Operation::Read, On::Group(&self.group)));
+                }
                 Some(Err(error)) => return Err(Error::Other(format!("in the consumer group: {error}"))),
                 Some(Ok(_)) | None => {}
             }

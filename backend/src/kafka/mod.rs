@@ -1,8 +1,11 @@
 //! Everything that talks to Kafka. Calls here block, so none may run on the async runtime unless it says so.
 
+mod acl;
 mod changes;
 mod checkpoint;
 mod cluster;
+mod config;
+mod diagnosis;
 mod error;
 #[expect(unsafe_code, reason = "rdkafka has no safe wrapper for these calls")]
 mod ffi;
@@ -10,6 +13,7 @@ mod groups;
 mod layout;
 mod limits;
 mod member;
+mod oauth;
 mod peek;
 mod producer;
 mod range;
@@ -21,6 +25,7 @@ mod writer;
 
 pub use checkpoint::{CHECKPOINT_TOPIC, Checkpointed};
 pub use cluster::{Edge, Kafka, Offsets, TopicId, TopicInfo, TopicSettings, TopicSpec, is_topic_name};
+pub use config::{Configured, configure};
 pub use error::{Error, Kind, Result};
 pub use ffi::admin::offsets::Mark;
 pub use ffi::consume::{Event, Headers, Message};

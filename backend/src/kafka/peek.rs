@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use rdkafka::TopicPartitionList;
-use rdkafka::consumer::Consumer;
+use rdkafka::consumer::{Consumer, DefaultConsumerContext};
 
 use super::ffi::consume::BatchConsumer;
 use super::{Event, Kafka, Place, Positions, Result};
@@ -23,8 +23,10 @@ pub enum Next {
 impl Kafka {
     /// Those that have not answered by `until` are left out.
     pub fn peek(&self, from: &Positions, until: Instant) -> Result<BTreeMap<Place, Next>> {
-        let client: Rc<BatchConsumer> =
-            BatchConsumer(self.settings.peeker().set("group.id", "weir-console").create()?).into();
+        let client: Rc<BatchConsumer> = BatchConsumer(
+            self.open(self.settings.peeker().set("group.id", "weir-console"), DefaultConsumerContext)?,
+        )
+        .into();
         let (mut queue, mut list, mut found) = (client.queue()?, TopicPartitionList::new(), BTreeMap::new());
         for (Place { topic, partition }, offset) in from {
             queue.carry(topic, *partition)?;

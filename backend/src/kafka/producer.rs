@@ -9,9 +9,11 @@ use rdkafka::types::RDKafkaErrorCode;
 use rdkafka::{ClientContext, Message as _};
 use serde::Deserialize;
 
+use super::acl::{On, Operation};
 use super::cluster::ANSWER_WITHIN;
 use super::ffi::Bell;
 use super::ffi::produce::TopicProducer;
+use super::ffi::token::Enrolled;
 use super::{Error, Kafka, Outgoing, Result};
 use crate::record::{Offset, Partition};
 
@@ -62,7 +64,10 @@ pub struct Ticket(pub usize);
 pub type Report = Result<(Partition, Offset)>;
 
 #[derive(Default)]
-struct Reports(Mutex<Vec<(Ticket, Report)>>);
+struct Reports(Mutex<Vec<(Ticket, Delivery)>>);
+
+/// A failure has its topic.
+type Delivery = std::result::Result<(Partition, Offset), (String, RDKafkaErrorCode)>;
 
 impl ClientContext for Reports {}
 
@@ -73,20 +78,10 @@ impl ProducerContext for Reports {
         let report = match result {
             Ok(message) => Ok((Partition(message.partition()), Offset(message.offset()))),
             Err((error, message)) => {
-                Err(failure(message.topic(), error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail)))
+                Err((message.topic().into(), error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail)))
             }
         };
         self.0.lock().push((Ticket(ticket), report));
-    }
-}
-
-fn failure(topic: &str, code: RDKafkaErrorCode) -> Error {
-    match code {
-        RDKafkaErrorCode::MessageTimedOut => Error::Failed(
-            code,
-            "no acknowledgement came in time; the record may or may not have been written".into(),
-        ),
-        _ => Error::about(format_args!("writing to {topic}"), code),
     }
 }
 
@@ -99,8 +94,7 @@ pub struct Producer {
 impl Producer {
     /// `wake` is called when there is something to [collect](Self::collect).
     pub fn open(kafka: &Kafka, tuning: &Tuning, wake: impl Fn() + Send + Sync + 'static) -> Result<Self> {
-        let inner =
-            TopicProducer::new(kafka.settings.producer(tuning).create_with_context(Reports::default())?);
+        let inner = TopicProducer::new(kafka.open(&kafka.settings.producer(tuning), Reports::default())?);
         let mut bell = inner.bell()?;
         bell.ring_with(wake);
         Ok(Self { bell, inner })
@@ -112,7 +106,7 @@ impl Producer {
 
     /// If this succeeds, exactly one report will come with the ticket.
     pub fn send(&mut self, mut record: Outgoing<'_>, ticket: Ticket) -> Result<()> {
-        self.inner.enqueue(&mut record, ticket.0)?.map_err(|code| failure(record.topic, code))
+        self.inner.enqueue(&mut record, ticket.0)?.map_err(|code| self.failure(record.topic, code))
     }
 
     /// The reports that have come since the last call.
@@ -121,12 +115,30 @@ impl Producer {
         while !self.bell.is_empty() {
             client.poll(Duration::ZERO);
         }
-        std::mem::take(&mut client.context().0.lock())
+        let deliveries = std::mem::take(&mut *client.context().0.lock()).into_iter();
+        deliveries
+            .map(|(ticket, delivery)| (ticket, delivery.map_err(|(topic, code)| self.failure(&topic, code))))
+            .collect()
+    }
+
+    fn failure(&self, topic: &str, code: RDKafkaErrorCode) -> Error {
+        use RDKafkaErrorCode::{ClusterAuthorizationFailed, MessageTimedOut, TopicAuthorizationFailed};
+        match (code, self.inner.client().client().fatal_error()) {
+            // A client that may write to no topic at all is refused its producer id, in the cluster's name.
+            (TopicAuthorizationFailed, _) | (_, Some((ClusterAuthorizationFailed, _))) => {
+                Error::denied(Operation::Write, On::Topic(topic))
+            }
+            (MessageTimedOut, _) => Error::Failed(
+                code,
+                "no acknowledgement came in time; the record may or may not have been written".into(),
+            ),
+            _ => Error::about(format_args!("writing to {topic}"), code),
+        }
     }
 }
 
 /// A producer, as other threads see it.
-pub struct Refresher(Arc<BaseProducer<Reports>>);
+pub struct Refresher(Arc<Enrolled<BaseProducer<Reports>>>);
 
 impl Refresher {
     /// The producer refuses a partition that it has not heard of. This blocks.

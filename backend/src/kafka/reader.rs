@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use rdkafka::ClientConfig;
-use rdkafka::consumer::Consumer;
+use rdkafka::consumer::{Consumer, DefaultConsumerContext};
 
 use super::cluster::{look_up, partition_list};
 use super::ffi::consume::{BatchConsumer, Queue};
@@ -21,8 +21,8 @@ pub(super) struct Fetcher {
 
 impl Fetcher {
     /// `group` only names the client: librdkafka wants one even for partitions that are assigned by hand.
-    pub fn open(mut config: ClientConfig, group: &str, topic: &str) -> Result<Self> {
-        let consumer = config.set("group.id", group).create()?;
+    pub fn open(kafka: &Kafka, mut config: ClientConfig, group: &str, topic: &str) -> Result<Self> {
+        let consumer = kafka.open(config.set("group.id", group), DefaultConsumerContext)?;
         Ok(Self { topic: topic.into(), inner: BatchConsumer(consumer).into() })
     }
 
@@ -59,7 +59,7 @@ pub struct Reader {
 
 impl Reader {
     pub fn open(kafka: &Kafka, group: &str, topic: &str, from: &[(Partition, Offset)]) -> Result<Self> {
-        let fetcher = Fetcher::open(kafka.settings.client(Role::Reader), group, topic)?;
+        let fetcher = Fetcher::open(kafka, kafka.settings.client(Role::Reader), group, topic)?;
         Ok(Self { queue: fetcher.fetch(from)?, fetcher, dry_since: None })
     }
 

@@ -72,7 +72,7 @@ impl<'a> Scan<'a> {
         let from: Vec<_> = range.unread().map(|(partition, left)| (partition, left.start)).collect();
         let config =
             kafka.settings.scanner((mix == Mix::Even).then(|| from.len().clamp(1, EVEN_PARTITIONS_MAX)));
-        let fetcher = Fetcher::open(config, group, &range.topic)?;
+        let fetcher = Fetcher::open(kafka, config, group, &range.topic)?;
         let (queues, unassigned) = match mix {
             Mix::AsFetched => ([(None, fetcher.fetch(&from)?)].into(), VecDeque::new()),
             Mix::Even => (VecDeque::new(), from.into()),

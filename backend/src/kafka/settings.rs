@@ -1,8 +1,10 @@
-//! The settings of each kind of client: Weir's defaults, then the user's `-X`, then what correctness rests on.
+//! The settings of each kind of client: Weir's defaults, then the user's properties, then what correctness rests on.
 
-use anyhow::ensure;
+use std::fmt;
+
 use rdkafka::ClientConfig;
 
+use super::config::Security;
 use super::{Load, Reset, Tuning};
 
 type Properties = &'static [(&'static str, &'static str)];
@@ -42,14 +44,8 @@ const RECORD_BYTES_MAX: usize = 100_000_000;
 const BULK: Properties = &[("linger.ms", "20"), ("queue.buffering.max.messages", "30000")];
 
 /// What Weir sets anew for each client, and librdkafka's other names for what it fixes.
-const RESERVED: [&str; 6] = [
-    "bootstrap.servers",
-    "metadata.broker.list",
-    "group.id",
-    "transactional.id",
-    "request.required.acks",
-    "auto.commit.enable",
-];
+const RESERVED: [&str; 5] =
+    ["bootstrap.servers", "group.id", "transactional.id", "request.required.acks", "auto.commit.enable"];
 
 impl Role {
     const ALL: [Self; 6] =
@@ -128,37 +124,41 @@ impl Role {
     }
 }
 
+/// Whether correctness rests on Weir's own value.
+pub(super) fn is_fixed(name: &str) -> bool {
+    // librdkafka takes a topic's properties with this prefix too.
+    let bare = name.strip_prefix("topic.").unwrap_or(name);
+    RESERVED.contains(&bare)
+        || Role::ALL.iter().flat_map(|role| role.fixed()).any(|(fixed, _)| *fixed == bare)
+}
+
 /// Where the cluster is, and the user's own client properties.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Settings {
     pub(super) brokers: String,
+    pub(super) security: Security,
+    /// In librdkafka's spelling, with passwords and keys among them.
     properties: Vec<(String, String)>,
 }
 
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = self.properties.iter().map(|(name, _)| name).collect();
+        f.debug_struct("Settings").field("brokers", &self.brokers).field("properties", &names).finish()
+    }
+}
+
 impl Settings {
+    pub(super) fn new(properties: Vec<(String, String)>, security: Security) -> Self {
+        Self { brokers: String::new(), security, properties }
+    }
+
     pub fn at(self, brokers: &str) -> Self {
         Self { brokers: brokers.into(), ..self }
     }
 
-    pub fn with(mut self, properties: Vec<(String, String)>) -> anyhow::Result<Self> {
-        for (name, value) in &properties {
-            // librdkafka takes a topic's properties with this prefix too.
-            let bare = name.strip_prefix("topic.").unwrap_or(name);
-            let fixed = Role::ALL.iter().flat_map(|role| role.fixed()).any(|(fixed, _)| *fixed == bare);
-            ensure!(
-                !fixed && !RESERVED.contains(&bare),
-                "-X {name}: Weir sets this property itself, and its guarantees depend on that"
-            );
-            // The error's own text is left out past its description: it repeats the value, which may be a secret.
-            if let Err(error) = ClientConfig::new().set(name, value).create_native_config() {
-                let rdkafka::error::KafkaError::ClientConfig(_, description, ..) = error else {
-                    return Err(error.into());
-                };
-                anyhow::bail!("-X {name}: {description}");
-            }
-        }
-        self.properties = properties;
-        Ok(self)
+    pub fn brokers(&self) -> &str {
+        &self.brokers
     }
 
     pub(super) fn client(&self, role: Role) -> ClientConfig {
@@ -176,7 +176,7 @@ impl Settings {
             config.set(name, (number(&config, name).unwrap_or(0) / queues).max(1).to_string());
         }
         // Each queue takes one more fetch than its share, and small records take several times their size in memory.
-        if config.get("max.partition.fetch.bytes").or(config.get("fetch.message.max.bytes")).is_none() {
+        if config.get("max.partition.fetch.bytes").is_none() {
             config.set("max.partition.fetch.bytes", ((2 << 20) / queues).min(1 << 20).to_string());
         }
         config
@@ -202,7 +202,7 @@ impl Settings {
         config.set("batch.size", batch.to_string()).set("queue.buffering.max.kbytes", buffer.to_string());
         config.set("message.max.bytes", RECORD_BYTES_MAX.to_string());
         if zstd {
-            config.remove("compression.codec").set("compression.type", "zstd");
+            config.set("compression.type", "zstd");
         }
         config
     }
@@ -210,18 +210,16 @@ impl Settings {
     pub(super) fn producer(&self, tuning: &Tuning) -> ClientConfig {
         let mut config = self.client(Role::Producer);
         // The caller gathers the batches and bounds the buffer.
-        config.remove("queue.buffering.max.ms").set("linger.ms", "0");
+        config.set("linger.ms", "0");
         config
             .set("queue.buffering.max.messages", "0")
             .set("queue.buffering.max.kbytes", i32::MAX.to_string());
         config
             .set("batch.size", tuning.batch_bytes.to_string())
             .set("message.max.bytes", RECORD_BYTES_MAX.to_string());
-        config
-            .remove("delivery.timeout.ms")
-            .set("message.timeout.ms", tuning.deliver_within.as_millis().to_string());
+        config.set("message.timeout.ms", tuning.deliver_within.as_millis().to_string());
         if let Some(compression) = tuning.compression {
-            config.remove("compression.codec").set("compression.type", compression.name());
+            config.set("compression.type", compression.name());
         }
         config
     }
@@ -250,11 +248,13 @@ impl Settings {
         for (name, value) in defaults.chain(own).chain(role.fixed().iter().copied()) {
             config.set(name, value);
         }
-        // A client whose fetches are smaller than its largest record refuses to start.
-        if let Some((fetch, record)) =
-            number(&config, "fetch.max.bytes").zip(number(&config, "message.max.bytes"))
+        // A client refuses to start if the first of these is less than the second.
+        for (most, least) in
+            [("fetch.max.bytes", "message.max.bytes"), ("reconnect.backoff.max.ms", "reconnect.backoff.ms")]
         {
-            config.set("fetch.max.bytes", fetch.max(record).to_string());
+            if let Some((own, floor)) = number(&config, most).zip(number(&config, least)) {
+                config.set(most, own.max(floor).to_string());
+            }
         }
         config.set("bootstrap.servers", &self.brokers);
         config
@@ -270,7 +270,7 @@ mod tests {
     use super::*;
 
     fn with(name: &str, value: &str) -> anyhow::Result<Settings> {
-        Settings::default().with(vec![(name.into(), value.into())])
+        Ok(crate::kafka::configure(None, vec![(name.into(), value.into())])?.settings)
     }
 
     #[test]
@@ -290,7 +290,7 @@ mod tests {
 
     #[test]
     fn a_mistyped_property_is_named_without_its_value() {
-        let error = with("sasl.pasword", "hunter2").unwrap_err().to_string();
-        assert!(error.contains("sasl.pasword") && !error.contains("hunter2"), "{error}");
+        let error = with("client.pasword", "hunter2").unwrap_err().to_string();
+        assert!(error.contains("client.pasword") && !error.contains("hunter2"), "{error}");
     }
 }

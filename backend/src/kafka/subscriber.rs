@@ -15,6 +15,7 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, TopicPartitionList};
 
+use super::acl::{Needs, On, Operation};
 use super::cluster::{ANSWER_WITHIN, look_up};
 use super::ffi::consume::{BatchConsumer, Queue};
 use super::ffi::{self, Bell};
@@ -102,6 +103,7 @@ pub struct Subscriber {
     records: Queue,
     events: Bell,
     inner: Rc<BatchConsumer<Listener>>,
+    group: String,
 }
 
 impl Subscriber {
@@ -109,17 +111,15 @@ impl Subscriber {
         let mut config = kafka.settings.subscriber(reset, buffer_bytes);
         // So that Kafka's own tools show which member this is.
         let client_id = format!("{}-{name}", config.get("client.id").unwrap_or_default());
-        let consumer = config
-            .set("group.id", group)
-            .set("client.id", client_id)
-            .create_with_context(Listener::default())?;
+        let consumer =
+            kafka.open(config.set("group.id", group).set("client.id", client_id), Listener::default())?;
         let inner = Rc::new(BatchConsumer(consumer));
         let (mut records, mut events) = (inner.queue()?, inner.bell()?);
         for bell in [&mut records.bell, &mut events] {
             let owner = thread::current();
             bell.ring_with(move || owner.unpark());
         }
-        Ok(Self { records, events, inner })
+        Ok(Self { records, events, inner, group: group.into() })
     }
 
     /// Once for each subscriber.
@@ -135,7 +135,7 @@ impl Subscriber {
                 self.inner.0.poll(Duration::ZERO).map(|polled| polled.map_err(Error::from))
                 && !matches!(error.kind(), Kind::Passing | Kind::Missing)
             {
-                news.lock().push(News::Refused(error));
+                news.lock().push(News::Refused(error.needing(Operation::Read, On::Group(&self.group))));
             }
             if self.events.is_empty() {
                 return std::mem::take(&mut news.lock());
@@ -218,10 +218,16 @@ impl Subscriber {
             return Ok(found);
         }
         places.iter().for_each(|place| _ = list.add_partition(&place.topic, place.partition.0));
-        let answers = self.inner.0.committed_offsets(list, ANSWER_WITHIN)?;
+        let answers = self
+            .inner
+            .0
+            .committed_offsets(list, ANSWER_WITHIN)
+            .needs(Operation::Read, On::Group(&self.group))?;
         for (answer, metadata) in answers.elements().into_iter().zip(ffi::commit::metadata(&answers)) {
             match (answer.error().map_err(Error::from), answer.offset()) {
-                (Err(error), _) if error.kind() != Kind::Missing => return Err(error),
+                (Err(error), _) if error.kind() != Kind::Missing => {
+                    return Err(error.needing(Operation::Read, On::Topic(answer.topic())));
+                }
                 (Ok(()), rdkafka::Offset::Offset(next)) => {
                     found.insert(place(&answer), Commit { next: Offset(next), metadata });
                 }
@@ -233,8 +239,12 @@ impl Subscriber {
 
     /// Waits for the broker.
     pub fn commit(&self, commits: impl IntoIterator<Item = (Place, Commit)>) -> Result<()> {
-        commit_list(commits)?
-            .map_or(Ok(()), |list| ffi::commit::commit(self.inner.0.client(), &list, COMMIT_WITHIN))
+        let Some(list) = commit_list(commits)? else { return Ok(()) };
+        let places = list.elements();
+        let topics: Vec<_> = places.iter().map(|place| place.topic()).collect();
+        ffi::commit::commit(self.inner.0.client(), &list, COMMIT_WITHIN)
+            .needs(Operation::Read, On::Group(&self.group))
+            .needs(Operation::Read, On::Topics(&topics))
     }
 
     /// Does not wait. Only a success is news.

@@ -9,7 +9,9 @@ use rdkafka::error::KafkaError;
 use rdkafka::producer::{BaseProducer, DeliveryResult, Producer, ProducerContext};
 use rdkafka::types::RDKafkaErrorCode;
 
+use super::acl::{Needs, On, Operation};
 use super::ffi::produce::TopicProducer;
+use super::ffi::token::Enrolled;
 use super::{Error, HeaderList, Kafka, Result};
 use crate::record::{Partition, Time};
 
@@ -75,9 +77,11 @@ impl Writer {
     /// Fences every earlier writer with this id, and commits or aborts what that one left open.
     pub fn open(kafka: &Kafka, transactional_id: &str, load: Load) -> Result<Self> {
         let mut config = kafka.settings.writer(load);
-        let producer: BaseProducer<_> =
-            config.set("transactional.id", transactional_id).create_with_context(Refusals::default())?;
-        producer.init_transactions(CALL_WITHIN)?;
+        let producer: Enrolled<BaseProducer<_>> =
+            kafka.open(config.set("transactional.id", transactional_id), Refusals::default())?;
+        producer
+            .init_transactions(CALL_WITHIN)
+            .needs(Operation::Write, On::TransactionalId(transactional_id))?;
         Ok(Self { producer: TopicProducer::new(producer), in_transaction: false })
     }
 
@@ -105,6 +109,9 @@ impl Writer {
                 Err(code @ RDKafkaErrorCode::MessageSizeTooLarge) => {
                     return Err(Error::Refused(format!("a record for {}: {code}", outgoing.topic)));
                 }
+                Err(RDKafkaErrorCode::TopicAuthorizationFailed) => {
+                    return Err(Error::denied(Operation::Write, On::Topic(outgoing.topic)));
+                }
                 Err(code) => return Err(Error::Other(format!("writing to {}: {code}", outgoing.topic))),
             }
         }
@@ -122,7 +129,9 @@ impl Writer {
         if let Some(refusal) = producer.context().0.get() {
             return Err(Error::Refused(refusal.clone()));
         }
-        producer.commit_transaction(CALL_WITHIN)?;
+        producer
+            .commit_transaction(CALL_WITHIN)
+            .needs(Operation::Write, On::Topics(&self.producer.topics()))?;
         self.in_transaction = false;
         Ok(())
     }

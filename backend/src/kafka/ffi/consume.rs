@@ -12,12 +12,14 @@ use rdkafka::bindings as rd;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, DefaultConsumerContext};
 use rdkafka::types::RDKafkaRespErr;
 
+use super::token::Enrolled;
 use super::{Bell, Owned, bytes, c_string, millis};
+use crate::kafka::acl::{On, Operation};
 use crate::kafka::{Error, Result};
 use crate::record::{Header, Offset, Partition, Record, Time};
 
 /// A consumer whose records go to queues of their own, apart from its errors, log lines and rebalances.
-pub struct BatchConsumer<C: ConsumerContext = DefaultConsumerContext>(pub BaseConsumer<C>);
+pub struct BatchConsumer<C: ConsumerContext = DefaultConsumerContext>(pub Enrolled<BaseConsumer<C>>);
 
 impl<C: ConsumerContext + 'static> BatchConsumer<C> {
     pub fn queue(self: &Rc<Self>) -> Result<Queue> {
@@ -93,12 +95,8 @@ impl Queue {
     #[inline]
     pub fn first(&self) -> Option<(&str, Result<Event<'_>>)> {
         let &message = self.held.front()?;
-        // SAFETY: a message is freed only through `&mut self`, and keeps its topic alive.
-        unsafe {
-            let topic = (*message).rkt;
-            let name = (!topic.is_null()).then(|| CStr::from_ptr(rd::rd_kafka_topic_name(topic)));
-            Some((name.and_then(|name| name.to_str().ok()).unwrap_or_default(), event(message)))
-        }
+        // SAFETY: a message is freed only through `&mut self`.
+        unsafe { Some((topic_of(message), event(message))) }
     }
 
     /// If no event is held: waits up to `wait` for one, and takes along whatever else is there, up to `most` in all.
@@ -175,7 +173,24 @@ unsafe fn event<'a>(raw: *mut rd::rd_kafka_message_t) -> Result<Event<'a>> {
         }
         RDKafkaRespErr::RD_KAFKA_RESP_ERR__PARTITION_EOF => Ok(Event::End(partition, offset)),
         // An error's payload is its description.
-        code => Err(read_error(code, partition, value.unwrap_or_default())),
+        code => {
+            // SAFETY: promised by the caller.
+            let topic = unsafe { topic_of(raw) };
+            Err(read_error(code, partition, value.unwrap_or_default())
+                .needing(Operation::Read, On::Topic(topic)))
+        }
+    }
+}
+
+/// # Safety
+/// `raw` is a consumed message that lives for `'a`.
+#[inline]
+unsafe fn topic_of<'a>(raw: *mut rd::rd_kafka_message_t) -> &'a str {
+    // SAFETY: promised by the caller. A message keeps its topic alive.
+    unsafe {
+        let topic = (*raw).rkt;
+        let name = (!topic.is_null()).then(|| CStr::from_ptr(rd::rd_kafka_topic_name(topic)));
+        name.and_then(|name| name.to_str().ok()).unwrap_or_default()
     }
 }
 

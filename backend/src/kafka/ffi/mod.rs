@@ -5,6 +5,7 @@ mod bell;
 pub(super) mod commit;
 pub(super) mod consume;
 pub(super) mod produce;
+pub(super) mod token;
 
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::NonNull;

@@ -10,6 +10,7 @@ use rdkafka::producer::{BaseProducer, Producer, ProducerContext};
 use rdkafka::types::RDKafkaErrorCode;
 
 use super::consume::Headers;
+use super::token::Enrolled;
 use super::{Bell, Owned, c_string};
 use crate::kafka::{Outgoing, Result};
 use crate::record::{Header, Partition};
@@ -80,15 +81,15 @@ pub fn murmur2(key: &[u8], partition_count: i32) -> Partition {
 pub struct TopicProducer<C: ProducerContext> {
     // Fields drop in this order, and the topics must go before their client.
     topics: foldhash::HashMap<String, Owned<rd::rd_kafka_topic_t>>,
-    producer: Arc<BaseProducer<C>>,
+    producer: Arc<Enrolled<BaseProducer<C>>>,
 }
 
 impl<C: ProducerContext<DeliveryOpaque = usize>> TopicProducer<C> {
-    pub fn new(producer: BaseProducer<C>) -> Self {
+    pub fn new(producer: Enrolled<BaseProducer<C>>) -> Self {
         Self { topics: Default::default(), producer: producer.into() }
     }
 
-    pub fn client(&self) -> &Arc<BaseProducer<C>> {
+    pub fn client(&self) -> &Arc<Enrolled<BaseProducer<C>>> {
         &self.producer
     }
 
@@ -102,6 +103,11 @@ impl<C: ProducerContext<DeliveryOpaque = usize>> TopicProducer<C> {
             )?
         };
         Ok(Bell::silent(handle))
+    }
+
+    /// Those that it has been given records for.
+    pub fn topics(&self) -> Vec<&str> {
+        self.topics.keys().map(String::as_str).collect()
     }
 
     fn topic(&mut self, name: &str) -> Result<*mut rd::rd_kafka_topic_t> {
