@@ -15,7 +15,7 @@ use crate::app::{App, config};
 use crate::gateway::Gateway;
 use crate::gateway::produce::Rules;
 use crate::http::Server;
-use crate::kafka::{Kafka, Settings};
+use crate::kafka::Kafka;
 use crate::orders::{self, DEFAULT_RATE};
 use crate::pipeline::Plan;
 use crate::record::Millis;
@@ -38,11 +38,17 @@ pub fn launch(brokers: Option<String>, demo: Option<config::Orders>, options: Op
         Plan::new(definition).with_context(|| format!("pipeline {}", definition.name))?;
     }
     let rules = Rules::new(file.producers)?;
-    let settings = Settings::default().with(properties(&options.properties)?)?;
+    let (is_demo, has_cluster) = (demo.is_some(), demo.is_none() || brokers.is_some());
+    let settings = if has_cluster {
+        options.client.for_cluster(brokers.as_deref())?
+    } else {
+        options.client.for_sandbox()?
+    };
+    let brokers = has_cluster.then(|| settings.brokers().to_owned());
     allow_more_files();
     let (listener, policy, url) = options.exposure.open(file.tokens, file.anonymous)?;
     // With a cluster and a database of its own, it needs no disk.
-    let (is_demo, has_cluster) = (demo.is_some(), brokers.is_some());
+
     let data_dir = || data_dir(options.data_dir.clone(), is_demo, has_cluster);
     let database = secret("--database", options.database.as_deref(), options.database_file.as_deref())?;
     let database = database.map(|url| Address::parse(url.reveal())).transpose().context("--database")?;
@@ -141,17 +147,6 @@ fn scenario(demo: Option<config::Orders>, file: Option<config::Orders>) -> Optio
         rate: given().find_map(|given| given.rate).unwrap_or(rate),
         history: given().find_map(|given| given.history).map_or(history, |history| history.0),
     })
-}
-
-fn properties(arguments: &[String]) -> Result<Vec<(String, String)>> {
-    let pairs = arguments.iter().map(|argument| argument.trim()).filter(|argument| !argument.is_empty()).map(
-        |argument| {
-            // The argument is not quoted: without its name, it may be a bare password.
-            let (name, value) = argument.split_once('=').context("-X takes PROPERTY=VALUE")?;
-            Ok((name.trim().into(), value.trim().into()))
-        },
-    );
-    pairs.collect()
 }
 
 fn data_dir(given: Option<PathBuf>, demo: bool, own_cluster: bool) -> Result<PathBuf> {

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod client;
+mod cluster;
 mod exposure;
 mod launch;
 mod output;
@@ -16,6 +17,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use base64::Engine;
 use clap::{Args, CommandFactory, Parser, Subcommand};
+use cluster::parse_brokers;
 use output::LogFormat;
 
 use crate::access::Secret;
@@ -48,9 +50,9 @@ enum Command {
     },
     /// Run on your cluster
     Serve {
-        /// Bootstrap brokers, such as kafka-1:9092,kafka-2:9092
+        /// Bootstrap brokers, such as kafka-1:9092,kafka-2:9092 [default: bootstrap.servers in --client-config]
         #[arg(long, env = "WEIR_BROKERS", value_name = "HOSTS", value_parser = parse_brokers)]
-        brokers: String,
+        brokers: Option<String>,
         #[command(flatten)]
         options: Options,
     },
@@ -72,7 +74,7 @@ impl Cli {
             Command::Demo { brokers, rate, history, options } => {
                 serve(brokers, Some(config::Orders { rate, history }), options)
             }
-            Command::Serve { brokers, options } => serve(Some(brokers), None, options),
+            Command::Serve { brokers, options } => serve(brokers, None, options),
             Command::Replay(command) => command.run(),
             Command::Query(command) => command.run(),
             Command::Recover(command) => command.run(),
@@ -129,6 +131,8 @@ fn secret(option: &str, text: Option<&str>, file: Option<&Path>) -> Result<Optio
 
 #[derive(Args)]
 struct Options {
+    #[command(flatten)]
+    client: cluster::ClientOptions,
     /// Where to keep the database and the private Kafka [default: under your user's data folder]
     #[arg(long, env = "WEIR_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
@@ -150,20 +154,6 @@ struct Options {
     /// How many replays may run at once; the others are queued
     #[arg(long, env = "WEIR_MAX_REPLAYS", value_name = "COUNT", default_value_t = 8, value_parser = clap::value_parser!(u64).range(1..=100))]
     max_replays: u64,
-    /// A librdkafka property for every client. May be repeated; in the variable, one to a line
-    #[arg(
-        short = 'X',
-        env = "WEIR_X",
-        value_name = "PROPERTY=VALUE",
-        value_delimiter = '\n',
-        hide_env_values = true
-    )]
-    properties: Vec<String>,
     #[command(flatten)]
     exposure: exposure::Exposure,
-}
-
-fn parse_brokers(text: &str) -> Result<String, String> {
-    let hosts: Vec<_> = text.split([',', ';', ' ']).map(str::trim).filter(|host| !host.is_empty()).collect();
-    if hosts.is_empty() { Err("give at least one HOST:PORT".into()) } else { Ok(hosts.join(",")) }
 }
