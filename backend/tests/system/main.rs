@@ -18,6 +18,7 @@ mod replays;
 mod restores;
 mod results;
 mod scenario;
+mod secured;
 mod streams;
 
 use std::ops::Range;
