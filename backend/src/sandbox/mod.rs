@@ -148,11 +148,16 @@ impl Sandbox {
         }
     }
 
+    /// Its tools differ in their packages and options.
+    pub fn is_kafka_3(&self) -> bool {
+        self.version.starts_with("3.")
+    }
+
     /// One of Kafka's own tools, such as `consumer.ConsoleConsumer`, pointed at this broker.
     pub fn tool(&self, class: &str) -> Command {
         let mut java = Command::new("java");
         java.args(["-XX:TieredStopAtLevel=1", "-cp"]).arg(&self.class_path);
-        let package = match (self.version.starts_with("3."), class) {
+        let package = match (self.is_kafka_3(), class) {
             (true, "AclCommand") => "kafka.admin",
             (true, "ConsoleProducer") => "kafka.tools",
             _ => "org.apache.kafka.tools",

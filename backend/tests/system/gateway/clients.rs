@@ -102,25 +102,22 @@ fn javas_clients_agree_on_bytes_and_partitions() {
     weir.produce("both", with_headers).ok::<Value>();
     weir.send("POST", "/topics/both", BINARY, r#"{"records":[{"value":"dGV4dA","timestamp":5}]}"#)
         .ok::<Value>();
+    let [for_formatter, for_reader] = match broker.nodes[0].is_kafka_3() {
+        true => ["--property"; 2],
+        false => ["--formatter-property", "--reader-property"],
+    };
     let mut console = broker.nodes[0].tool("consumer.ConsoleConsumer");
     console.args(["--topic", "both", "--partition", "0", "--offset", "earliest", "--max-messages", "2"]);
     ["timestamp", "headers", "key"]
         .iter()
-        .for_each(|part| _ = console.args(["--formatter-property", &format!("print.{part}=true")]));
+        .for_each(|part| _ = console.args([for_formatter, &format!("print.{part}=true")]));
     assert_eq!(
         output(&mut console, ""),
         "CreateTime:1568074148000\th:1\t\"k\"\t{\"é\":[1]}\nCreateTime:5\tNO_HEADERS\tnull\ttext\n"
     );
 
     let mut console = broker.nodes[0].tool("ConsoleProducer");
-    console.args([
-        "--topic",
-        "both",
-        "--reader-property",
-        "parse.key=true",
-        "--reader-property",
-        "parse.headers=true",
-    ]);
+    console.args(["--topic", "both", for_reader, "parse.key=true", for_reader, "parse.headers=true"]);
     output(&mut console, "h:1,h:2\t7\t{ \"a\": 9007199254740993.10 }\n");
     let (as_json, as_binary) = (reader(&weir, "g"), Consumer::create(&weir, "g", Value::Null));
     for instance in [&as_json, &as_binary] {

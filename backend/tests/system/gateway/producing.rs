@@ -85,7 +85,13 @@ fn bytes_stay_bytes(broker: &Broker, weir: &Weir) {
 
 /// The broker would refuse each whole batch.
 fn one_bad_record_fails_alone(broker: &Broker, weir: &Weir) {
-    broker.create_topic_with("fussy", 1, &[("cleanup.policy", "compact"), ("max.message.bytes", "5000")]);
+    // The last is the default only since Kafka 4.
+    let limits = [
+        ("cleanup.policy", "compact"),
+        ("max.message.bytes", "5000"),
+        ("message.timestamp.after.max.ms", "3600000"),
+    ];
+    broker.create_topic_with("fussy", 1, &limits);
     let mut records = vec![json!({ "key": 1, "value": "x".repeat(1000) }); 100];
     records[10] = json!({ "value": 1 });
     records[20] = json!({ "key": 1, "value": "x".repeat(5000) });
