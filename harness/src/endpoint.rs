@@ -9,8 +9,6 @@ use axum::response::AppendHeaders;
 use axum::serve::ListenerExt;
 use tokio::runtime::Runtime;
 
-use crate::free_port;
-
 pub struct Endpoint {
     /// `http://127.0.0.1:PORT`.
     pub url: String,
@@ -55,7 +53,7 @@ impl From<u16> for Answer {
 
 impl Endpoint {
     pub fn start(answer: impl Fn(Call) -> Answer + Send + Sync + 'static) -> Self {
-        let (address, answer) = (format!("127.0.0.1:{}", free_port()), Arc::new(answer));
+        let answer = Arc::new(answer);
         let handle = move |uri: Uri, headers, body| {
             let Answer { status, headers, body, delay } =
                 answer(Call { at: Instant::now(), path: uri.path().into(), headers, body });
@@ -68,7 +66,9 @@ impl Endpoint {
         };
         let runtime =
             tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind(&address)).unwrap();
+        // Not `free_port`: a process that another thread is spawning can hold that one's probe for a moment.
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let address = listener.local_addr().unwrap();
         let listener = listener.tap_io(|stream| stream.set_nodelay(true).unwrap());
         runtime.spawn(axum::serve(listener, axum::Router::new().fallback(handle)).into_future());
         Self { url: format!("http://{address}"), _runtime: runtime }

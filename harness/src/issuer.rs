@@ -49,7 +49,7 @@ impl Issuer {
         let (acceptor, behind) = (TlsAcceptor::from(Arc::new(config)), endpoint.url.replace("http://", ""));
         let front =
             tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let listener = front.block_on(TcpListener::bind(("127.0.0.1", crate::free_port()))).unwrap();
+        let listener = front.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("https://{}/token", listener.local_addr().unwrap());
         front.spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {

@@ -10,6 +10,8 @@ pub enum Listener {
     Tls,
     /// It requires a client certificate.
     Mutual,
+    /// The same with TLS 1.2, which refuses a client at another point.
+    Older,
     /// TLS, and every SASL mechanism. It ends a session when its token expires.
     Login,
     /// SASL PLAIN without TLS.
@@ -43,6 +45,7 @@ impl Secured {
         for (listener, protocol, certificate) in [
             (Tls, "SSL", "server"),
             (Mutual, "SSL", "server"),
+            (Older, "SSL", "server"),
             (Login, "SASL_SSL", "server"),
             (Clear, "SASL_PLAINTEXT", "server"),
             (Misnamed, "SSL", "misnamed"),

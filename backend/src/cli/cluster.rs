@@ -93,6 +93,22 @@ mod tests {
     use super::*;
 
     #[test]
+    fn only_the_users_own_cluster_gets_the_file() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let lines = "bootstrap.servers=a:1, b:2\nsecurity.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\n";
+        std::fs::write(&file, format!("{lines}sasl.username=u\nsasl.password=p")).unwrap();
+        let mut options = ClientOptions { client_config: Some(file.path().into()), properties: Vec::new() };
+        let brokers = |options: &ClientOptions, given| {
+            options.for_cluster(given).map(|found| found.brokers().to_owned())
+        };
+        assert_eq!([None, Some("c:3")].map(|given| brokers(&options, given).unwrap()), ["a:1,b:2", "c:3"]);
+        let has_login = |settings: Settings| format!("{settings:?}").contains("sasl.password");
+        assert!(has_login(options.for_cluster(None).unwrap()) && !has_login(options.for_sandbox().unwrap()));
+        options.client_config = None;
+        assert!(brokers(&options, None).unwrap_err().to_string().starts_with("give --brokers"));
+    }
+
+    #[test]
     fn brokers_are_taken_as_they_are_handed_out() {
         assert_eq!(
             parse_brokers(" SASL_SSL://a:9092/, b;[::1]:9093\t[::1],").unwrap(),

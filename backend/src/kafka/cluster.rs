@@ -149,10 +149,7 @@ impl Kafka {
 
     /// Says why there is no answer, if there is none.
     fn answered<T>(&self, answer: Option<T>) -> Result<T> {
-        // Polling hands log lines to `Complaints`. It is bounded because each ends a poll with nothing.
-        for _ in 0..64 {
-            self.probe.poll(Duration::ZERO);
-        }
+        Complaints::collect(&self.probe);
         answer.ok_or_else(|| {
             if let Some(supplier) = self.supplier.as_ref().filter(|_| !self.roster.has_token_at(Time::now()))
             {

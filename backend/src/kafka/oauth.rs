@@ -21,7 +21,7 @@ use crate::web;
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(10);
 const ANSWER_BYTES_MAX: usize = 1 << 20;
-const RETRY_FIRST: Millis = Millis(250);
+const WAIT_MIN: Millis = Millis(250);
 const RETRY_MAX: Millis = Millis(10_000);
 /// Tokens expire by the wall clock, which goes on while a laptop sleeps.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
@@ -38,40 +38,9 @@ impl Supplier {
     pub fn start(credentials: Credentials, roster: Arc<Roster>) -> Self {
         let (failure, (alive, dropped)) = (Arc::new(Mutex::new(None)), mpsc::channel());
         let supplier = Self { failure: failure.clone(), _alive: alive };
-        let supply = move || {
-            let mut retry = RETRY_FIRST;
-            loop {
-                let outcome =
-                    fetch(&credentials).map_err(|error| format!("{} {error}", endpoint(&credentials)));
-                let (now, cause) = (Time::now(), outcome.as_ref().err().cloned());
-                let wait = match outcome {
-                    Ok(token) => {
-                        // Half of its life is left for an endpoint that is down.
-                        let half = Millis((token.expires_at - now).0 / 2);
-                        roster.hand_out(token);
-                        retry = RETRY_FIRST;
-                        half.max(RETRY_FIRST)
-                    }
-                    Err(cause) => {
-                        // Once no token is left, this is why Kafka cannot be reached, and is reported as that.
-                        if retry == RETRY_FIRST && roster.has_token_at(now) {
-                            tracing::warn!("cannot renew the token for Kafka: {cause}");
-                        }
-                        retry = retry.times(2).min(RETRY_MAX);
-                        retry
-                    }
-                };
-                *failure.lock() = cause;
-                while Time::now() - now < wait {
-                    if dropped.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Disconnected) {
-                        return;
-                    }
-                }
-            }
-        };
-        std::thread::Builder::new()
-            .name("oauth".into())
-            .spawn(supply)
+        let thread = std::thread::Builder::new().name("oauth".into());
+        thread
+            .spawn(move || supply(&credentials, &roster, &failure, &dropped))
             .expect("the system can start a thread");
         supplier
     }
@@ -79,6 +48,41 @@ impl Supplier {
     /// Why there is no token, when there is none.
     pub fn excuse(&self) -> String {
         self.failure.lock().clone().unwrap_or_else(|| "the token endpoint has not answered yet".into())
+    }
+}
+
+fn supply(
+    credentials: &Credentials,
+    roster: &Roster,
+    failure: &Mutex<Option<String>>,
+    dropped: &mpsc::Receiver<()>,
+) {
+    let mut retry = WAIT_MIN;
+    loop {
+        let (outcome, now) = (fetch(credentials), Time::now());
+        let wait = match outcome {
+            Ok(token) => {
+                // The other half of its life is for an endpoint that is down.
+                let half = Millis((token.expires_at - now).0 / 2);
+                roster.hand_out(token);
+                (*failure.lock(), retry) = (None, WAIT_MIN);
+                half.max(WAIT_MIN)
+            }
+            Err(error) => {
+                let cause = format!("{} {error}", endpoint(credentials));
+                // Once no token is left, this is why Kafka cannot be reached, and is reported as that.
+                if failure.lock().replace(cause.clone()).is_none() && roster.has_token_at(now) {
+                    tracing::warn!("cannot renew the token for Kafka: {cause}");
+                }
+                retry = retry.times(2).min(RETRY_MAX);
+                retry
+            }
+        };
+        while Time::now() - now < wait {
+            if dropped.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Disconnected) {
+                return;
+            }
+        }
     }
 }
 

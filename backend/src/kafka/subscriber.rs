@@ -135,7 +135,9 @@ impl Subscriber {
                 self.inner.0.poll(Duration::ZERO).map(|polled| polled.map_err(Error::from))
                 && !matches!(error.kind(), Kind::Passing | Kind::Missing)
             {
-                news.lock().push(News::Refused(error.needing(Operation::Read, On::Group(&self.group))));
+                news.lock().push(News::Refused(
+                    self.explain(error, &self.inner.0.subscription().unwrap_or_default()),
+                ));
             }
             if self.events.is_empty() {
                 return std::mem::take(&mut news.lock());
@@ -240,11 +242,15 @@ impl Subscriber {
     /// Waits for the broker.
     pub fn commit(&self, commits: impl IntoIterator<Item = (Place, Commit)>) -> Result<()> {
         let Some(list) = commit_list(commits)? else { return Ok(()) };
+        ffi::commit::commit(self.inner.0.client(), &list, COMMIT_WITHIN)
+            .map_err(|error| self.explain(error, &list))
+    }
+
+    /// Names the ACL, if one is missing for the group or for these topics.
+    fn explain(&self, error: Error, list: &TopicPartitionList) -> Error {
         let places = list.elements();
         let topics: Vec<_> = places.iter().map(|place| place.topic()).collect();
-        ffi::commit::commit(self.inner.0.client(), &list, COMMIT_WITHIN)
-            .needs(Operation::Read, On::Group(&self.group))
-            .needs(Operation::Read, On::Topics(&topics))
+        error.needing(Operation::Read, On::Group(&self.group)).needing(Operation::Read, On::Topics(&topics))
     }
 
     /// Does not wait. Only a success is news.

@@ -1,6 +1,6 @@
 //! The properties that nothing has taken yet, and those that have been set aside.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::Path;
 
@@ -26,8 +26,8 @@ const ALIASES: [(&str, &str); 13] = [
     ("receive.buffer.bytes", "socket.receive.buffer.bytes"),
 ];
 
-pub const MEANINGLESS: &str = "they have no meaning for Weir";
-const OVERRULED: &str = "another setting takes their place";
+pub const MEANINGLESS: &str = "no meaning for Weir";
+const OVERRULED: &str = "overruled by another setting";
 
 /// In the order in which they win.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -96,7 +96,7 @@ impl Given {
         );
         // Of a repeated property the last counts.
         left.reverse();
-        let mut seen = std::collections::BTreeSet::new();
+        let mut seen = BTreeSet::new();
         left.retain(|one| seen.insert(one.name.clone()));
         let declarations = left.extract_if(.., |one| Providers::is_declared_by(&one.name));
         let providers = Providers::new(declarations.map(|one| (one.name, one.value)));

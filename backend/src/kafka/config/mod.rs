@@ -89,6 +89,9 @@ fn take_protocol(given: &mut Given) -> Result<(bool, bool)> {
     let all = [(false, false), (true, false), (false, true), (true, true)];
     match all.into_iter().find(|&(tls, sasl)| chosen.is(protocol(tls, sasl))) {
         Some(found) => Ok(found),
+        None if chosen.value.starts_with(['"', '\'']) => {
+            bail!("{chosen}: here quotes are part of a value; take them out")
+        }
         None => bail!("{chosen}: give PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL"),
     }
 }

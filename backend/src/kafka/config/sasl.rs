@@ -141,8 +141,8 @@ fn spread_options(given: &mut Given) -> Result<()> {
             (_, Some(extension)) => {
                 given.add(line.option(&option, &format!("{EXTENSIONS}.{extension}"), value))
             }
-            // A broker's own line is often copied whole.
-            _ if option == "serviceName" || option.starts_with("user_") => {
+            // The last comes with a broker's own line, which is often copied whole.
+            _ if ["serviceName", "ssl.protocol"].contains(&bare) || option.starts_with("user_") => {
                 given.note(MEANINGLESS, line.option(&option, "", value))
             }
             _ => bail!("{line}: Weir cannot honour the option {option}"),

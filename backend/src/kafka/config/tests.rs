@@ -35,6 +35,7 @@ fn what_cannot_be_honoured_is_named_without_its_secret() {
     let tls = |more: &str| format!("{TLS}{more}");
     for (file, expected) in [
         ("security.protocol=TLS".into(), "line 1: security.protocol: give PLAINTEXT, SSL,"),
+        ("security.protocol='SSL'".into(), "line 1: security.protocol: here quotes are part of a value"),
         ("consumer.security.protocol=SSL".into(), "line 1: consumer.security.protocol: Weir reads no prefix"),
         ("security.protocol=SASL_SSL".into(), "sasl.mechanism is not set"),
         (
@@ -143,9 +144,9 @@ fn what_has_no_effect_is_named_in_one_warning() {
     let configured = configured(&Pki::generate(), &file, &[]).unwrap();
     assert_eq!(
         configured.warning.as_deref().unwrap(),
-        "these client properties are not used: enable.auto.commit, max.in.flight.requests.per.connection (Weir sets them \
+        "these client properties are not used: enable.auto.commit, max.in.flight.requests.per.connection (set by Weir \
          itself); sasl.kerberos.service.name (sasl.mechanism is PLAIN); ssl.truststore.location (security.protocol is \
-         SASL_PLAINTEXT); line 9, sasl.jaas.config (user_a), schema.registry.basic.auth.user.info (they have no meaning \
+         SASL_PLAINTEXT); line 9, sasl.jaas.config (user_a), schema.registry.basic.auth.user.info (no meaning \
          for Weir)"
     );
     let names =

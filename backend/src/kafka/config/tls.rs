@@ -13,6 +13,7 @@ const CHAIN: [&str; 3] =
     ["ssl.certificate.pem", "ssl.certificate.location", "ssl.keystore.certificate.chain"];
 const KEYSTORE: &str = "ssl.keystore.location";
 const HOST_CHECK: &str = "ssl.endpoint.identification.algorithm";
+const NO_STORE: &str = "there is no store to open";
 /// They choose among Java's own implementations.
 const IDLE: [&str; 3] =
     ["ssl.keymanager.algorithm", "ssl.trustmanager.algorithm", "ssl.secure.random.implementation"];
@@ -79,6 +80,7 @@ fn take_authorities(given: &mut Given) -> Result<Vec<X509>> {
         Some(trust) => stores::authorities(&trust, password.as_ref()),
         // The OpenSSL that is built in does not know where this system keeps its certificates.
         None => {
+            password.into_iter().for_each(|password| given.note(NO_STORE, password));
             let system = rustls_native_certs::load_native_certs().certs;
             Ok(system.iter().filter_map(|der| X509::from_der(der).ok()).collect())
         }
@@ -89,7 +91,10 @@ fn take_identity(given: &mut Given, properties: &mut Properties) -> Result<Optio
     stores::take_type(given, "ssl.keystore.type")?;
     let (of_store, of_key) = (given.take("ssl.keystore.password")?, given.take("ssl.key.password")?);
     let (source, chain) = match (given.take_any(&KEY)?, given.take_any(&CHAIN)?) {
-        (None, None) => return Ok(None),
+        (None, None) => {
+            of_store.into_iter().chain(of_key).for_each(|password| given.note(NO_STORE, password));
+            return Ok(None);
+        }
         (None, Some(chain)) => bail!("{chain}: its key is missing; set ssl.key.location or ssl.keystore.key"),
         (Some(source), chain) => (source, chain),
     };

@@ -12,11 +12,12 @@ use crate::kafka::settings::is_fixed;
 
 /// They belong to one application's own producer or consumer. Among Weir's clients they would break idempotence,
 /// transactions or a group, or place records where no one expects them.
-const AN_APPLICATIONS_OWN: [&str; 12] = [
+const AN_APPLICATIONS_OWN: [&str; 13] = [
     "auto.commit.interval.ms",
     "group.instance.id",
     "group.protocol.type",
     "group.remote.assignor",
+    "heartbeat.interval.ms",
     "max.in.flight",
     "max.poll.interval.ms",
     "max.poll.records",
@@ -55,7 +56,7 @@ pub fn take(given: &mut Given, properties: &mut Properties) -> Result<()> {
                 !is_argument,
                 "{property}: Weir sets this property itself, and its guarantees depend on that"
             );
-            given.note("Weir sets them itself", property);
+            given.note("set by Weir itself", property);
         } else if !is_known(name) {
             ensure!(!is_argument, "{property}: librdkafka has no such property");
             given.note(MEANINGLESS, property);

@@ -43,7 +43,8 @@ pub fn flaw(address: &str, tls: &Tls) -> Option<String> {
             format!("has a certificate that is not valid before {}; check the clocks", own.not_before())
         }
         code if UNTRUSTED.contains(&code) => format!(
-            "has a certificate from {}, which Weir does not trust; give that authority's certificate as ssl.truststore.location",
+            "has a certificate from {}, which Weir does not trust; give that authority's certificate as \
+             ssl.truststore.location",
             name_of(last.issuer_name())
         ),
         code if WRONG_HOST.contains(&code) => format!(

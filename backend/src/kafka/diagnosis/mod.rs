@@ -4,12 +4,13 @@ mod certificate;
 mod symptom;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka::client::{ClientContext, DefaultClientContext};
 use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::consumer::ConsumerContext;
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use symptom::Symptom;
 
 use super::{Error, Settings};
@@ -18,16 +19,24 @@ use super::{Error, Settings};
 const HOLDS_FOR: Duration = Duration::from_secs(35);
 const DEFAULT_PORT: u16 = 9092;
 
-/// The last failure of each connection, by its `host:port`.
 #[derive(Default)]
-pub(super) struct Complaints(Mutex<BTreeMap<String, (Symptom, Instant)>>);
+pub(super) struct Complaints {
+    /// The last failure of each connection, by its `host:port`.
+    failures: Mutex<BTreeMap<String, (Symptom, Instant)>>,
+    lines_heard: AtomicU64,
+}
 
 impl ClientContext for Complaints {
     // Not `error`: that never hears of a connection that the broker has closed.
     fn log(&self, level: RDKafkaLogLevel, facility: &str, line: &str) {
-        if let Some((address, symptom)) = Symptom::in_line(line).filter(|_| facility == "FAIL") {
-            self.0.lock().insert(address, (symptom, Instant::now()));
+        // With `debug`, it also tells of the connections that it closes itself.
+        if facility == "FAIL"
+            && !matches!(level, RDKafkaLogLevel::Debug)
+            && let Some((address, symptom)) = Symptom::in_line(line)
+        {
+            self.failures.lock().insert(address, (symptom, Instant::now()));
         }
+        self.lines_heard.fetch_add(1, Relaxed);
         DefaultClientContext.log(level, facility, line);
     }
 }
@@ -45,6 +54,14 @@ pub(super) enum Reach {
 }
 
 impl Complaints {
+    /// Takes in all that the client has to say. What was left queued would later pass for news.
+    pub fn collect(client: &BaseConsumer<Self>) {
+        let heard = || client.context().lines_heard.load(Relaxed);
+        // A poll that has served a log line returns nothing, as one does that has found the queue empty.
+        let mut before = heard();
+        while client.poll(Duration::ZERO).is_some() || std::mem::replace(&mut before, heard()) != before {}
+    }
+
     pub fn explain(&self, settings: &Settings, reach: Reach) -> Error {
         let brokers = settings.brokers.clone();
         let Some((address, symptom)) = self.most_telling(settings, reach) else {
@@ -84,7 +101,7 @@ impl Complaints {
 
     /// One bootstrap address that is down explains nothing while another works. If all are, the rest follows from that.
     fn most_telling(&self, settings: &Settings, reach: Reach) -> Option<(String, Symptom)> {
-        let mut all = self.0.lock();
+        let mut all = self.failures.lock();
         all.retain(|_, (_, at)| at.elapsed() < HOLDS_FOR);
         let given: Vec<_> = addresses(&settings.brokers).collect();
         let none_works = given.iter().all(|address| all.contains_key(address));

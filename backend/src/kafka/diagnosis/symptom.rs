@@ -114,11 +114,9 @@ impl Symptom {
                     "ends the connection at once, as a TLS listener does; {}",
                     instead(true, sasl.is_some())
                 ),
-                Some(None) => {
-                    "ends the connection after the TLS handshake, as a listener does that requires a client \
+                Some(None) => "ends the TLS connection at once, as a listener does that requires a client \
                      certificate; set ssl.keystore.location"
-                        .into()
-                }
+                    .into(),
                 Some(Some(own)) => format!(
                     "does not accept the client certificate {}, which {} has issued and which is valid until {}",
                     name_of(own.subject_name()),

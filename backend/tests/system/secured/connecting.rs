@@ -1,6 +1,6 @@
 //! Client files as they are handed out, each against a listener that is set up its way.
 
-use weir_harness::Listener::{Clear, Login, Misnamed, Mutual, Tls};
+use weir_harness::Listener::{Clear, Login, Misnamed, Mutual, Older, Tls};
 use weir_harness::{Pki, Secured};
 
 use super::{assert_discreet, login, round_trip, side_by_side, with_file};
@@ -21,8 +21,8 @@ key.serializer=org.apache.kafka.common.serialization.StringSerializer\r
 schema.registry.url=https://{{ SR_ENDPOINT }}\r
 basic.auth.user.info=key:registry-hunter2\r
 ";
-const CLOUD_WARNING: &str = "these client properties are not used: acks, group.id, retries (Weir sets them itself); \
-    basic.auth.user.info, key.serializer, schema.registry.url (they have no meaning for Weir)";
+const CLOUD_WARNING: &str = "these client properties are not used: acks, group.id, retries (set by Weir itself); \
+    basic.auth.user.info, key.serializer, schema.registry.url (no meaning for Weir)";
 
 pub fn each_file_works(secured: &Secured) {
     let (pki, store, password) = (&secured.pki, Pki::PASSWORD, Secured::PASSWORD);
@@ -38,7 +38,7 @@ pub fn each_file_works(secured: &Secured) {
         (Tls, "security.protocol=SSL\nssl.truststore.type=PEM\nssl.truststore.location=PKI/ca.pem".into()),
         (Misnamed, trusting("ssl.endpoint.identification.algorithm=")),
         (
-            Mutual,
+            Older,
             trusting(&format!(
                 "ssl.certificate.location=PKI/client.crt\nssl.key.location=PKI/locked.key\nssl.key.password={store}"
             )),

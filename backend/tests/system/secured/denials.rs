@@ -41,6 +41,8 @@ pub fn each_is_named(secured: &Secured, documented: &[Acl]) {
     }
     secured.broker.allow(&granted);
     a_reader_is_told_what_a_change_needs(secured);
+    // It may use the group, and cannot even see this topic.
+    consumer_says(&as_user(secured, &acls::user("Consuming"), "serve", "").started(), "Read topic hidden");
     side_by_side(CASES.into_iter().zip(users()), |((_, operation, kind, name, says), user)| {
         let weir = as_user(secured, &user, "serve", "").started();
         says(&weir, &format!("{operation} {kind} {}", name.trim_end_matches('*')));
@@ -98,7 +100,7 @@ fn copy_says(weir: &Weir, wanted: &str) {
 
 fn consumer_says(weir: &Weir, wanted: &str) {
     let consumer = Consumer::create(weir, "billing", json!({}));
-    consumer.subscribe(&["payments"]);
+    consumer.subscribe(&[wanted.strip_prefix("Read topic ").unwrap_or("payments")]);
     let reply = until(wanted, || Some(consumer.poll("")).filter(|reply| reply.status != 200));
     assert_eq!(reply.code(), (403, 40301));
     assert!(

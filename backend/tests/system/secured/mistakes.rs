@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use weir_harness::Listener::{Astray, Clear, Expired, Login, Misnamed, Mutual, Tls};
+use weir_harness::Listener::{Astray, Clear, Expired, Login, Misnamed, Mutual, Older, Tls};
 use weir_harness::{Issuer, Secured, free_port, until};
 use weir_shared::Health;
 
@@ -56,6 +56,7 @@ pub fn each_is_named(secured: &Secured) {
         ),
         (at(Misnamed), tls(""), "it has a certificate for kafka.internal, and not for 127.0.0.1;"),
         (at(Expired), tls(""), "it has a certificate that expired on Jan  1 00:00:00 2020 GMT"),
+        (at(Older), tls(""), "requires a client certificate; set ssl.keystore.location"),
         (at(Mutual), tls(""), "requires a client certificate; set ssl.keystore.location"),
         (
             at(Mutual),

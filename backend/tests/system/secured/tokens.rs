@@ -27,7 +27,7 @@ sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginMo
 
 pub fn they_are_renewed(secured: &Secured) {
     secured.broker.create_topic("renewed", 1);
-    let issuer = Issuer::start(&secured.pki, Duration::from_secs(8));
+    let issuer = Issuer::start(&secured.pki, Duration::from_secs(12));
     let command = format!("serve --brokers {} -X session.timeout.ms=30000", secured.address(Listener::Login));
     let pipeline = "[[pipeline]]\nname = 'renewing'\ntopic = 'renewed'\nemit = '1s'";
     let weir = with_file(secured, &command, &client_credentials(&issuer), pipeline).started();
@@ -55,7 +55,7 @@ pub fn they_are_renewed(secured: &Secured) {
     wait("it to be published", || published() > before);
     // One token serves all clients, for half of its life.
     assert!(
-        tokens.len() > 1 && tokens.windows(2).all(|pair| pair[1].1.duration_since(pair[0].1).as_secs() >= 2)
+        tokens.len() > 1 && tokens.windows(2).all(|pair| pair[1].1.duration_since(pair[0].1).as_secs() >= 5)
     );
     let log = weir.output();
     assert!(tokens.iter().all(|(token, _)| !log.contains(token)));
