@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka::TopicPartitionList;
@@ -56,6 +56,19 @@ pub struct Group {
 #[derive(Default)]
 pub(super) struct Liaison(Mutex<Option<Arc<BatchConsumer>>>);
 
+/// A coordinator refuses for a moment while it loads its groups: after a move, and on a cluster that has never had one.
+fn patiently<T>(ask: impl Fn() -> Result<T>) -> Result<T> {
+    let started = Instant::now();
+    loop {
+        match ask() {
+            Err(error) if error.kind() == Kind::Passing && started.elapsed() < ANSWER_WITHIN => {
+                std::thread::sleep(Duration::from_millis(100))
+            }
+            answer => return answer,
+        }
+    }
+}
+
 impl Kafka {
     /// The client goes on asking a broker that has ceased to be the coordinator, and one that was waited for in vain
     /// may answer it at any time. Either way it is replaced.
@@ -88,23 +101,23 @@ impl Kafka {
     }
 
     pub fn committed(&self, group: &str) -> Result<Committed> {
-        let (mut answers, failure) =
-            self.with_coordinators(|client| admin::committed(client, &[group.into()], ANSWER_WITHIN))?;
-        failure
-            .map_or_else(|| Ok(answers.remove(group).unwrap_or_default()), Err)
-            .needs(Operation::Describe, On::Group(group))
+        let ask = || {
+            let (mut answers, failure) =
+                self.with_coordinators(|client| admin::committed(client, &[group.into()], ANSWER_WITHIN))?;
+            failure.map_or_else(|| Ok(answers.remove(group).unwrap_or_default()), Err)
+        };
+        patiently(ask).needs(Operation::Describe, On::Group(group))
     }
 
     /// A group of another protocol than the consumers' has no members here, and the state `Unknown`.
     pub fn membership(&self, group: &str) -> Result<Membership> {
-        match self.memberships(&[group.into()], ANSWER_WITHIN)?.remove(group) {
-            Some(Err(error)) if error.kind() != Kind::Lasting => {
-                Err(error.needing(Operation::Describe, On::Group(group)))
-            }
+        let ask = || match self.memberships(&[group.into()], ANSWER_WITHIN)?.remove(group) {
+            Some(Err(error)) if error.kind() != Kind::Lasting => Err(error),
             answer => Ok(answer
                 .and_then(Result::ok)
                 .unwrap_or_else(|| Membership { state: "Unknown".into(), members: Vec::new() })),
-        }
+        };
+        patiently(ask).needs(Operation::Describe, On::Group(group))
     }
 
     fn memberships(

@@ -11,10 +11,10 @@ use crate::{on, weir};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
-/// Every line is run but those that install, build, or need a service manager, a container engine or a database's own tool.
+/// Every line is run but those that install, build, or need a service manager, a container engine, or a tool of Java's, Kafka's or a database's.
 /// A server is started, must become healthy, and is then stopped.
 const PRELUDE: &str = r#"
-for program in cargo rustup sudo docker sqlite3 pg_dump mariadb-dump; do eval "function $program { :; }"; done
+for program in cargo rustup sudo docker keytool kafka-acls.sh sqlite3 pg_dump mariadb-dump; do eval "function $program { :; }"; done
 curl() { command curl --silent --show-error --noproxy '*' --write-out '%{stderr}status %{http_code}\n' "$@"; echo; }
 weir() {
     case $1 in
