@@ -144,10 +144,10 @@ fn what_has_no_effect_is_named_in_one_warning() {
     let configured = configured(&Pki::generate(), &file, &[]).unwrap();
     assert_eq!(
         configured.warning.as_deref().unwrap(),
-        "these client properties are not used: enable.auto.commit, max.in.flight.requests.per.connection (set by Weir \
-         itself); sasl.kerberos.service.name (sasl.mechanism is PLAIN); ssl.truststore.location (security.protocol is \
-         SASL_PLAINTEXT); line 9, sasl.jaas.config (user_a), schema.registry.basic.auth.user.info (no meaning \
-         for Weir)"
+        "these client properties are not used: line 9, sasl.jaas.config (user_a), schema.registry.basic.auth.user.info \
+         (no meaning for Weir); sasl.kerberos.service.name (sasl.mechanism is PLAIN); ssl.truststore.location \
+         (security.protocol is SASL_PLAINTEXT); enable.auto.commit, max.in.flight.requests.per.connection (set by Weir \
+         itself)"
     );
     let names =
         ["socket.send.buffer.bytes", "linger.ms", "client.id", "reconnect.backoff.max.ms", "max.in.flight"];

@@ -21,8 +21,8 @@ key.serializer=org.apache.kafka.common.serialization.StringSerializer\r
 schema.registry.url=https://{{ SR_ENDPOINT }}\r
 basic.auth.user.info=key:registry-hunter2\r
 ";
-const CLOUD_WARNING: &str = "these client properties are not used: acks, group.id, retries (set by Weir itself); \
-    basic.auth.user.info, key.serializer, schema.registry.url (no meaning for Weir)";
+const CLOUD_WARNING: &str = "these client properties are not used: basic.auth.user.info, key.serializer, \
+    schema.registry.url (no meaning for Weir); acks, group.id, retries (set by Weir itself)";
 
 pub fn each_file_works(secured: &Secured) {
     let (pki, store, password) = (&secured.pki, Pki::PASSWORD, Secured::PASSWORD);

@@ -19,9 +19,9 @@ const IN_EVERY_SECRET: &str = "hunter2";
 fn every_way_of_connecting_works_and_every_mistake_is_named() {
     let secured = Secured::start(&[]);
     secured.broker.create_topic("t", 1);
-    side_by_side([connecting::each_file_works, mistakes::each_is_named, tokens::they_are_renewed], |case| {
-        case(&secured)
-    });
+    side_by_side([connecting::each_file_works, tokens::they_are_renewed], |case| case(&secured));
+    // Afterwards, since so many clients that keep trying slow the broker down.
+    mistakes::each_is_named(&secured);
 }
 
 #[test]
