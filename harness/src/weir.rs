@@ -27,7 +27,7 @@ pub struct Weir {
     pub address: String,
     /// Sent with each request that has no `authorization` or `cookie` of its own.
     pub token: Option<String>,
-    pub variables: Vec<(&'static str, String)>,
+
     database: OnceLock<Arc<Database>>,
     process: Option<Child>,
     agent: ureq::Agent,
@@ -72,7 +72,7 @@ impl Weir {
             folder,
             address,
             token: None,
-            variables: Vec::new(),
+
             database: OnceLock::new(),
             process: None,
             agent,
@@ -119,7 +119,7 @@ impl Weir {
             ("WEIR_DATABASE", &self.database().url()),
             ("WEIR_CONFIG", "weir.toml"),
         ]);
-        command.envs(self.variables.iter().cloned());
+
         command.args(&self.arguments).current_dir(&self.folder).stdin(Stdio::null());
         self.process = Some(command.stderr(log.try_clone().unwrap()).stdout(log).spawn().unwrap());
     }

@@ -8,6 +8,8 @@ use super::App;
 
 const PROBE_EVERY: Duration = Duration::from_secs(1);
 
+const CAUSES_LOGGED_MAX: usize = 3;
+
 impl App {
     pub fn health(&self) -> Health {
         let fault = |part: &str, cause: Option<String>| cause.map(|cause| Fault { part: part.into(), cause });
@@ -32,15 +34,18 @@ impl App {
     }
 
     pub(super) fn probe_kafka(&self) {
-        let mut was_down = false;
+        // Of this outage. The first may be a bare time-out, and with several brokers they take turns.
+        let mut logged = Vec::new();
         while !self.context.stopping() {
             let fault = self.context.kafka.ping().err().map(|error| error.to_string());
             match &fault {
-                Some(cause) if !was_down => tracing::warn!("{cause}"),
-                None if was_down => tracing::info!("Kafka answers again"),
+                Some(cause) if !logged.contains(cause) && logged.len() < CAUSES_LOGGED_MAX => {
+                    tracing::warn!("{cause}");
+                    logged.push(cause.clone());
+                }
+                None if !std::mem::take(&mut logged).is_empty() => tracing::info!("Kafka answers again"),
                 _ => {}
             }
-            was_down = fault.is_some();
             *self.kafka_fault.lock() = fault;
             self.context.sleep(PROBE_EVERY);
         }

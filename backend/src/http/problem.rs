@@ -11,6 +11,7 @@ use weir_shared::Problem;
 
 use super::rest_proxy;
 use crate::access::Verdict;
+use crate::kafka::{self, Kind};
 use crate::refusal::Refusal;
 
 pub const MEDIA_TYPE: &str = "application/problem+json";
@@ -65,12 +66,14 @@ impl Failure {
     }
 }
 
-/// What is no refusal is a failure of Kafka or the database.
+/// What is neither Weir's refusal nor that of Kafka's ACLs is a failure of Kafka or the database.
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
-        error
-            .downcast::<Refusal>()
-            .map_or_else(|error| Self::new(StatusCode::SERVICE_UNAVAILABLE, format!("{error:#}")), Self::from)
+        let status = match error.downcast_ref().map(kafka::Error::kind) {
+            Some(Kind::Forbidden) => StatusCode::FORBIDDEN,
+            _ => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        error.downcast::<Refusal>().map_or_else(|error| Self::new(status, format!("{error:#}")), Self::from)
     }
 }
 

@@ -12,7 +12,7 @@ use crate::{on, produce, weir};
 fn metrics_tell_the_work_the_log_stays_quiet_and_a_stop_finishes_what_was_begun() {
     let broker = Broker::start();
     let mut weir = weir(&format!("demo --rate 0 --history 0s --log-format JSON {}", on(&broker)), "");
-    weir.variables.push(("WEIR_READONLY", "true".into()));
+    weir.environment.push(("WEIR_READONLY", "true".into()));
     let mut weir = weir.started();
     produce(&weir, 25);
     let replay = weir.launch(json!({ "rate": 1, "target": { "kind": "orders" } }));

@@ -85,8 +85,17 @@ async fn health(server: State, asker: Asker) -> Response {
         return Json(health).into_response();
     }
     server.sight(&asker.topics).inspect(|sight| sight.health(&mut health));
-    let causes: Vec<_> =
-        health.faults.iter().map(|fault| format!("{}: {}", fault.part, fault.cause)).collect();
+    let causes: Vec<_> = health
+        .faults
+        .iter()
+        .map(|fault| {
+            if fault.cause.contains(&fault.part) {
+                fault.cause.clone()
+            } else {
+                format!("{}: {}", fault.part, fault.cause)
+            }
+        })
+        .collect();
     let status = StatusCode::SERVICE_UNAVAILABLE;
     let problem = Failure::new(status, causes.join("; ")).document();
     (status, [(CONTENT_TYPE, problem::MEDIA_TYPE)], Json(Unhealthy { problem, health })).into_response()

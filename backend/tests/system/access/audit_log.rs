@@ -17,7 +17,7 @@ fn every_change_is_recorded_on_each_database_and_no_secret_is() {
     for (engine, topic) in [(Engine::Sqlite, "a"), (Engine::Postgres, "b"), (Engine::mysql(), "c")] {
         let mut weir = guarded(&broker, &format!("serve --allow-target {}", endpoint.url))
             .using(&Database::start(engine).into());
-        weir.variables.push(("WEIR_LOG", "weir=debug".into()));
+        weir.environment.push(("WEIR_LOG", "weir=debug".into()));
         let mut weir = weir.started();
         let replay = |auth| {
             json!({ "topic": topic, "target": { "kind": "http", "url": endpoint.url, "auth": auth } })

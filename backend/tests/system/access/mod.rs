@@ -28,7 +28,7 @@ fn guarded(broker: &Broker, command_line: &str) -> Weir {
     for name in ["admin", "operator"] {
         std::fs::write(weir.folder.path().join(name), format!("{name}{SECRET}\r\n")).unwrap();
     }
-    weir.variables.push(("VIEWER", format!("viewer{SECRET}")));
+    weir.environment.push(("VIEWER", format!("viewer{SECRET}")));
     weir.token = Some(format!("admin{SECRET}"));
     weir
 }

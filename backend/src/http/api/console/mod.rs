@@ -50,7 +50,6 @@ async fn ask<T: Send + 'static>(
 /// Here Kafka's refusal is an answer to what the caller has asked, and no outage.
 fn failure(error: anyhow::Error) -> Failure {
     let status = match error.downcast_ref::<kafka::Error>().map(kafka::Error::kind) {
-        Some(Kind::Forbidden) => StatusCode::FORBIDDEN,
         Some(Kind::Missing) => StatusCode::NOT_FOUND,
         Some(Kind::Conflict) => StatusCode::CONFLICT,
         Some(Kind::Illegal | Kind::Lasting) => StatusCode::BAD_REQUEST,

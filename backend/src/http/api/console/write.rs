@@ -12,9 +12,11 @@ use weir_shared::console::Written;
 
 use super::{Answer, ask};
 use crate::console::records::files::{self, Keep};
+use crate::gateway;
 use crate::http::input::Parameters;
 use crate::http::route::{JSON, LINES, Parameter, Route, Scope, Shape};
 use crate::http::{Failure, State, guard};
+use crate::kafka::Kind;
 
 const BODY_BYTES_MAX: usize = 128 << 20;
 /// Up to this, a body does not wait for its turn.
@@ -92,10 +94,10 @@ async fn write(
             }
         }
         if let Some((number, error)) = failure {
-            let status = if error.is_passing() {
-                StatusCode::SERVICE_UNAVAILABLE
-            } else {
-                StatusCode::UNPROCESSABLE_ENTITY
+            let status = match &error {
+                gateway::Error::Kafka(error) if error.kind() == Kind::Forbidden => StatusCode::FORBIDDEN,
+                _ if error.is_passing() => StatusCode::SERVICE_UNAVAILABLE,
+                _ => StatusCode::UNPROCESSABLE_ENTITY,
             };
             return Err(Failure::new(
                 status,
