@@ -43,7 +43,7 @@ fn drawn(page: &Browser, weir: &Weir, path: &str, selector: &str) -> f64 {
 
 pub fn search(runs: u16, scale: f64) {
     let broker = Broker::start();
-    let records: u64 = DENSE.load(&broker, scale).values().map(|total| total.0).sum();
+    let records = DENSE.load(&broker, scale).records();
     println!("search: {records} orders in 16 partitions; median of {runs}");
     let weir = crate::serve(&broker);
     weir.read(TOPIC, &[("format", "count")]);
@@ -74,7 +74,7 @@ pub fn search(runs: u16, scale: f64) {
             format_args!("{own}, {:.1} times that", median(pairs.iter().map(|[peer, own]| peer / own))),
         );
     }
-    report("Weir's peak memory", format_args!("{:.0} MB", weir.peak_megabytes().unwrap_or(f64::NAN)));
+    report("Weir's peak memory", format_args!("{:.0} MB", weir.usage().peak_megabytes));
     let (everything, mut lines) = (format!("/api/topics/{TOPIC}/records?format=export&limit=1000000"), 0);
     let export = seconds(|| lines = weir.get(&everything).text.lines().count() as u64);
     report("export as JSON Lines", rate(lines, export));

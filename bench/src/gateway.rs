@@ -97,7 +97,7 @@ pub fn produce(runs: u16, scale: f64) {
     let (weir_millis, more) =
         (median(pairs.iter().map(|pair| pair[1])), median(pairs.iter().map(|[bare, weir]| weir - bare)));
     report("a lone request", format_args!("{weir_millis:.2} ms, {more:.2} ms more than a bare producer"));
-    report("Weir's peak memory", format_args!("{:.0} MB", weir.peak_megabytes().unwrap_or(f64::NAN)));
+    report("Weir's peak memory", format_args!("{:.0} MB", weir.usage().peak_megabytes));
 }
 
 /// It serves for as long as the runtime is kept.
@@ -148,7 +148,7 @@ fn bare_acknowledgement(broker: &Broker, topic: &str, span: Duration) -> (usize,
 
 pub fn consume(runs: u16, scale: f64) {
     let broker = Broker::start();
-    let records: u64 = DENSE.load(&broker, scale).values().map(|total| total.0).sum();
+    let records = DENSE.load(&broker, scale).records();
     println!("consume: {records} orders in {PARTITIONS} partitions; median of {runs}");
     let weir = serve(&broker);
     bare_read(&broker, records);
@@ -157,7 +157,7 @@ pub fn consume(runs: u16, scale: f64) {
         seconds.map(|seconds| records as f64 / seconds)
     };
     compare("one instance, binary", "a bare read", (0..runs).map(pair).collect());
-    let megabytes = |weir: &Weir| format!("{:.0} MB", weir.peak_megabytes().unwrap_or(f64::NAN));
+    let megabytes = |weir: &Weir| format!("{:.0} MB", weir.usage().peak_megabytes);
     report("Weir's peak memory", megabytes(&weir));
 
     let weir = serve(&broker);

@@ -7,8 +7,10 @@ mod gateway;
 mod live;
 mod load;
 mod pace;
+mod race;
 mod replay;
 mod scenario;
+mod statistics;
 mod takeover;
 
 use std::time::Instant;
@@ -35,6 +37,11 @@ struct Options {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
+    /// The order statistics beside Flink and Kafka Streams, on three backlogs
+    Compare,
+    /// The same on compressed topics, tiny batches, few and many partitions, and large records
+    Shapes,
+    /// This backlog and the next two beside a bare read only, which is quick
     Dense,
     Sparse,
     Wide,
@@ -68,12 +75,14 @@ fn main() {
     let Options { parts, runs, scale } = Options::parse();
     for part in Part::value_variants().iter().filter(|part| parts.is_empty() || parts.contains(part)) {
         match part {
-            Part::Dense => backlog::DENSE.measure(runs, scale),
-            Part::Sparse => backlog::SPARSE.measure(runs, scale),
-            Part::Wide => backlog::WIDE.measure(runs, scale),
-            Part::Databases => backlog::databases(runs, scale),
-            Part::Keys => backlog::keys(scale),
-            Part::Tenfold => backlog::tenfold(scale),
+            Part::Compare => statistics::compare(runs, scale),
+            Part::Shapes => statistics::shapes(runs, scale),
+            Part::Dense => statistics::alone(backlog::DENSE, runs, scale),
+            Part::Sparse => statistics::alone(backlog::SPARSE, runs, scale),
+            Part::Wide => statistics::alone(backlog::WIDE, runs, scale),
+            Part::Databases => statistics::databases(runs, scale),
+            Part::Keys => statistics::keys(scale),
+            Part::Tenfold => statistics::tenfold(scale),
             Part::Takeover => takeover::measure(runs),
             Part::Live => live::measure(),
             Part::Scenario => scenario::measure(runs),

@@ -17,7 +17,7 @@ const REQUESTS: u64 = 200_000;
 
 pub fn measure(runs: u16, scale: f64) {
     let broker = Broker::start();
-    let records: u64 = DENSE.load(&broker, scale).values().map(|total| total.0).sum();
+    let records = DENSE.load(&broker, scale).records();
     println!("replay: {records} orders in 16 partitions; median of {runs}");
     let taken = Arc::new(AtomicU64::new(0));
     let endpoint = Endpoint::start({
@@ -62,7 +62,7 @@ pub fn measure(runs: u16, scale: f64) {
         ]
     });
     pair(["copy with the Java clients", "copy, exactly once", "times Java's rate"], copies.collect());
-    report("Weir's peak memory", format_args!("{:.0} MB", weir.peak_megabytes().unwrap_or(f64::NAN)));
+    report("Weir's peak memory", format_args!("{:.0} MB", weir.usage().peak_megabytes));
 
     let filter =
         json!({ "topic": TOPIC, "filter": "value.custId == 997 && value.totalAmt > 1000", "target": count });

@@ -41,10 +41,7 @@ pub fn measure(runs: u16) {
     }
     let look_ups = (1..=1000).map(|customer| seconds(|| get(&format!("keys/{customer}"))));
     report("GET keys/{key}, p99 of 1,000", format_args!("{:.1} ms", 1000.0 * quantile(look_ups, 0.99)));
-    report(
-        "peak memory through all of that",
-        format_args!("{:.0} MB", weir.peak_megabytes().unwrap_or(f64::NAN)),
-    );
+    report("peak memory through all of that", format_args!("{:.0} MB", weir.usage().peak_megabytes));
 
     weir.arguments = format!("demo --brokers {}", broker.address).split(' ').map(String::from).collect();
     restarts("on a running cluster", weir, runs);

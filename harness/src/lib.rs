@@ -15,6 +15,7 @@ mod pki;
 mod proxy;
 mod secured;
 mod sender;
+mod usage;
 mod viewer;
 mod weir;
 
@@ -35,6 +36,7 @@ pub use pki::Pki;
 pub use proxy::{BINARY, Consumed, Consumer, JSON, V2};
 pub use secured::{Listener, Secured};
 pub use sender::Sender;
+pub use usage::Usage;
 pub use viewer::Viewer;
 pub use weir::{Reply, Weir};
 

@@ -14,7 +14,7 @@ use weir_shared::orders::OrdersStatus;
 use weir_shared::pipeline::{OneOrMany, PipelineStatus, Row, Window, Windows};
 use weir_shared::replay::{Failure, Failures, Preview, Replay, ReplayState};
 
-use crate::{Database, Engine, PATIENCE, Sums, Totals, cents, free_port, until};
+use crate::{Database, Engine, PATIENCE, Sums, Totals, Usage, cents, free_port, until};
 
 /// Dropping it kills the process. A failing test also gets the process's output.
 pub struct Weir {
@@ -189,11 +189,8 @@ impl Weir {
         fs::read_to_string(self.folder.path().join("output.log")).unwrap_or_default()
     }
 
-    /// The most memory that the process has held. Only Linux tells.
-    pub fn peak_megabytes(&self) -> Option<f64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.process.as_ref()?.id())).ok()?;
-        let kibibytes: f64 = status.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse().ok()?;
-        Some(kibibytes * 1024.0 / 1e6)
+    pub fn usage(&self) -> Usage {
+        Usage::of(self.process.as_ref().unwrap().id())
     }
 
     pub fn try_request(

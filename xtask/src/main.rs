@@ -12,6 +12,7 @@ use clap::Parser;
 use setup::{BROKER, BROWSER, BUILD, CURL, DATABASES, PEERS, PYTHON, SEARCHERS};
 use xshell::{Cmd, Shell, cmd};
 
+const JAVA_PROJECTS: [&str; 2] = ["peers", "flink"];
 const WASM: &str = "wasm32-unknown-unknown";
 
 #[derive(Parser)]
@@ -47,8 +48,11 @@ fn main() -> Result<()> {
     let (task, sh) = (Task::parse(), Shell::new()?);
     sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
     let build = || cmd!(sh, "cargo build --locked --release --package weir").run();
-    let maven = || {
-        cmd!(sh, "mvn --batch-mode --quiet --file bench/peers/pom.xml compile dependency:copy-dependencies")
+    let maven = |project: &str| {
+        cmd!(
+            sh,
+            "mvn --batch-mode --quiet --file bench/{project}/pom.xml compile dependency:copy-dependencies"
+        )
     };
     match task {
         Task::Demo(Rest { arguments }) => {
@@ -68,7 +72,7 @@ fn main() -> Result<()> {
             cmd!(sh, "cargo fmt --all --check").run()?;
             cmd!(sh, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
             cmd!(sh, "cargo clippy --locked --package weir-frontend --target {WASM} -- -D warnings").run()?;
-            maven().run()?;
+            JAVA_PROJECTS.into_iter().try_for_each(|project| maven(project).run())?;
             python(&sh)?;
             // The brokers live for seconds, so the optimising compiler's time would never be paid back.
             sh.set_var("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1");
@@ -86,7 +90,7 @@ fn main() -> Result<()> {
         }
         Task::Bench(Rest { arguments }) => {
             setup::ensure(&sh, &[BUILD, BROKER, BROWSER, DATABASES, PEERS, SEARCHERS])?;
-            maven().run()?;
+            JAVA_PROJECTS.into_iter().try_for_each(|project| maven(project).run())?;
             build()?;
             hand_over(cmd!(sh, "cargo run --locked --release --package weir-bench -- {arguments...}"))
         }
