@@ -9,7 +9,7 @@ use weir_shared::pipeline::LatePolicy;
 use super::clock::AHEAD_MAX;
 use super::plan::Plan;
 use crate::kafka::Message;
-use crate::record::{Fields, LastTime, Offset, Partition, Record, Tally, Time, Unreadable};
+use crate::record::{Fields, LastTime, Offset, Outline, Partition, Record, Tally, Time, Unreadable};
 use crate::selection::{Choice, Selection};
 use crate::source::Cursor;
 use crate::store::pipelines::{Counts, NewReject, REJECTS_KEPT};
@@ -40,6 +40,22 @@ pub struct WindowDelta {
     pub rows: foldhash::HashMap<CompactString, Tally>,
     pub late: u64,
     pub first_offsets: Vec<(Partition, Offset)>,
+}
+
+impl WindowDelta {
+    /// By key.
+    pub fn sorted(&self) -> Vec<(&str, &Tally)> {
+        // The first bytes decide nearly always, and spare a visit to each key wherever it lies in the table.
+        let first = |key: &str| {
+            let (mut bytes, length) = ([0; 8], key.len().min(8));
+            bytes[..length].copy_from_slice(&key.as_bytes()[..length]);
+            u64::from_be_bytes(bytes)
+        };
+        let mut rows: Vec<_> =
+            self.rows.iter().map(|(key, tally)| (first(key), key.as_str(), tally)).collect();
+        rows.sort_unstable_by_key(|&(first, key, _)| (first, key));
+        rows.into_iter().map(|(_, key, tally)| (key, tally)).collect()
+    }
 }
 
 pub struct Fold {
@@ -203,13 +219,14 @@ struct Reading {
     key: CompactString,
     tally: Tally,
     last_time: LastTime,
+    outline: Outline,
 }
 
 impl Reading {
     /// Returns the event time.
     fn read(&mut self, plan: &Plan, record: Record<'_>) -> Result<Time, Unreadable> {
         let mut fields = Fields::default();
-        plan.projection.read(record.value, &mut fields)?;
+        self.outline.read(&plan.projection, record.value, &mut fields)?;
         let time = match &plan.time {
             Some(field) => self.last_time.read(&fields[field.slot], &field.path, &plan.windowing.zone)?,
             None => {

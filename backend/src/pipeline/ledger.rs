@@ -196,8 +196,7 @@ impl Ledger {
                 }),
             });
             if let Some(keyed) = &mut keyed {
-                let mut rows: Vec<_> = delta.rows.iter().map(|(key, tally)| (key.as_str(), tally)).collect();
-                rows.sort_unstable_by_key(|(key, _)| *key);
+                let rows = delta.sorted();
                 // The distinct count is the number of rows, so nothing assumes that a key stays in one partition.
                 window.keys += keyed.add(&window.label, window.keys > 0, &rows)?;
             }

@@ -164,8 +164,8 @@ impl<'a> World<'a> {
             Step::Publish { .. } if !recovery::try_finish(store, ledger).unwrap() => {}
             Step::Publish { rows_max, commits } => {
                 let mut sent = Vec::new();
-                let send = |topic: &str, key: &str, value: &str| {
-                    sent.push((topic.into(), key.into(), serde_json::from_str(value)?));
+                let send = |topic: &str, key: &[u8], value: &[u8]| {
+                    sent.push((topic.into(), str::from_utf8(key)?.into(), serde_json::from_slice(value)?));
                     Ok(())
                 };
                 let next =

@@ -1,7 +1,6 @@
 //! Which records the result topics are owed, worked out from one snapshot of the database.
 
 use std::cell::Cell;
-use std::fmt::Write;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -69,7 +68,7 @@ pub fn publish(
     checkpoint: Checkpoint,
     running: Option<Version>,
     rows_max: u64,
-    mut send: impl FnMut(&str, &str, &str) -> Result<()>,
+    mut send: impl FnMut(&str, &[u8], &[u8]) -> Result<()>,
 ) -> Result<Option<Checkpoint>> {
     let (totals, layout) = (&ledger.tables.totals, &ledger.plan.layout);
     let published = (checkpoint.last_closed, Time(checkpoint.last_start));
@@ -78,13 +77,14 @@ pub fn publish(
     let Midway { version, until } = checkpoint.midway.unwrap_or(Midway { version: now, until: i64::MIN });
     let mut next = Checkpoint { version, midway: None, ..checkpoint };
     let rows = Cell::new(0);
-    let mut send =
-        |topic: &str, key: &str, value: &str| send(topic, key, value).map(|()| rows.update(|rows| rows + 1));
+    let mut send = |topic: &str, key: &[u8], value: &[u8]| {
+        send(topic, key, value).map(|()| rows.update(|rows| rows + 1))
+    };
     let mut json = Json {
         layout,
         marks: matches!(ledger.plan.emit, Emit::Every(_)),
-        key: String::new(),
-        value: String::new(),
+        key: Vec::new(),
+        value: Vec::new(),
     };
     let corrections = ledger.plan.corrections_topic();
     // Before all else, so that a row which has come back since is sent last as it is now.
@@ -156,38 +156,45 @@ struct Json<'a> {
     layout: &'a Layout,
     /// Whether running values are sent too, and so each value says which it is.
     marks: bool,
-    key: String,
-    value: String,
+    key: Vec<u8>,
+    value: Vec<u8>,
 }
 
 impl Json<'_> {
     fn write(&mut self, label: &str, subject: Subject<'_>, tally: &Tally, is_final: bool) -> Result<()> {
-        let Self { layout, marks, key, value } = self;
+        let (Self { layout, marks, key, value }, mut digits) = (self, itoa::Buffer::new());
+        // No column's name needs an escape.
+        let put = |json: &mut Vec<u8>, column: &str, text: &str| {
+            json.extend_from_slice(if json.is_empty() { b"{\"" } else { b",\"" });
+            json.extend_from_slice(column.as_bytes());
+            json.extend_from_slice(b"\":");
+            json.extend_from_slice(text.as_bytes());
+        };
         key.clear();
-        key.push('{');
         if let Subject::Key(parts) = subject {
             for (column, part) in layout.key.iter().zip(split_key(parts)) {
-                write!(key, "\"{column}\":{},", serde_json::to_string(part)?)?;
+                put(key, column, "");
+                serde_json::to_writer(&mut *key, part)?;
             }
         }
-        write!(key, "\"{}\":\"{label}\"", layout.window)?;
+        put(key, &layout.window, "\"");
+        key.extend_from_slice(label.as_bytes());
+        key.push(b'"');
         value.clone_from(key);
-        key.push('}');
+        key.push(b'}');
 
-        write!(value, ",\"{}\":{}", layout.count, tally.count)?;
+        put(value, &layout.count, digits.format(tally.count));
         for (column, result) in layout.measures.iter().zip(tally.results(&layout.aggregates)) {
-            match result {
-                Some(result) => write!(value, ",\"{column}\":{result}")?,
-                None => write!(value, ",\"{column}\":null")?,
-            }
+            put(value, column, if result.is_some() { "" } else { "null" });
+            result.inspect(|result| result.spell(|piece| value.extend_from_slice(piece.as_bytes())));
         }
         if let Subject::Totals { keys } = subject {
-            write!(value, ",\"{}\":{keys}", layout.keys)?;
+            put(value, &layout.keys, digits.format(keys));
         }
         if *marks {
-            write!(value, ",\"final\":{is_final}")?;
+            put(value, "final", if is_final { "true" } else { "false" });
         }
-        value.push('}');
+        value.push(b'}');
         Ok(())
     }
 }

@@ -83,8 +83,8 @@ impl Pipeline {
         while !context.stopping() {
             let since = matches!(self.plan.emit, Emit::Every(gap) if Time::now() - running.0 >= gap)
                 .then_some(running.1);
-            let send = |topic: &str, key: &str, value: &str| {
-                let (key, value) = (Some(key.as_bytes()), Some(value.as_bytes()));
+            let send = |topic: &str, key: &[u8], value: &[u8]| {
+                let (key, value) = (Some(key), Some(value));
                 // With the wall time, not the window's, or retention would take old windows at once.
                 Ok(output.writer.send(Outgoing { topic, key, value, ..Outgoing::default() })?)
             };

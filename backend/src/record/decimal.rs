@@ -3,6 +3,8 @@
 use std::cmp::Ordering;
 use std::fmt;
 
+use compact_str::CompactString;
+
 const DECIMALS: u8 = 18;
 const ONE: u64 = 10u64.pow(DECIMALS as u32);
 /// Integer digits of a number in a record: enough for any 64-bit integer.
@@ -26,6 +28,8 @@ const POWERS_OF_TEN: [u128; SUM_DIGITS as usize] = {
 /// Eighteen decimals hold what producers write after adding in floating point (`0.30000000000000004`).
 /// One scaled `i128` could not hold those and large sums too.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+// Aligned as a word, which makes each of the fold's rows a quarter smaller.
+#[repr(Rust, packed(8))]
 pub struct Decimal {
     floor: i128,
     fraction: u64,
@@ -79,6 +83,14 @@ impl Decimal {
             _ => return Err(DecimalError::Malformed),
         };
 
+        // As nearly every amount is, and then each part fits one word.
+        if exponent == 0 && integer.len().max(decimals.len()) <= DECIMALS.into() {
+            let number =
+                |digits: &[u8]| digits.iter().fold(0, |number, digit| number * 10 + u64::from(digit - b'0'));
+            let fraction = number(decimals) * POWERS_OF_TEN[usize::from(DECIMALS) - decimals.len()] as u64;
+            return Ok(Self { floor: number(integer).into(), fraction, scale: decimals.len() as u8 }
+                .negated_if(negative));
+        }
         let (mut whole, mut fraction) = (0u128, 0u64);
         let mut place: i64 = integer.len() as i64 + exponent;
         for digit in integer.iter().chain(decimals).map(|digit| digit - b'0') {
@@ -171,16 +183,36 @@ fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
     text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
 }
 
+impl Decimal {
+    /// Hands over its text in pieces. The formatting machinery would take longer than the rest of writing a row.
+    #[inline]
+    pub fn spell(self, mut push: impl FnMut(&str)) {
+        let (negative, mut digits) = (self.floor < 0, itoa::Buffer::new());
+        let Self { floor, fraction, scale } = self.negated_if(negative);
+        if negative {
+            push("-");
+        }
+        push(match u64::try_from(floor) {
+            Ok(small) => digits.format(small),
+            Err(_) => digits.format(floor),
+        });
+        if scale > 0 {
+            // After a leading 1, which keeps the zeros.
+            push(".");
+            push(&digits.format((ONE + fraction) / POWERS_OF_TEN[usize::from(DECIMALS - scale)] as u64)[1..]);
+        }
+    }
+
+    pub fn text(self) -> CompactString {
+        let mut text = CompactString::default();
+        self.spell(|piece| text.push_str(piece));
+        text
+    }
+}
+
 impl fmt::Display for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let negative = self.floor < 0;
-        let Self { floor, fraction, scale } = self.negated_if(negative);
-        write!(f, "{}{floor}", if negative { "-" } else { "" })?;
-        if scale > 0 {
-            let decimals = fraction / POWERS_OF_TEN[usize::from(DECIMALS - scale)] as u64;
-            write!(f, ".{decimals:0width$}", width = scale.into())?;
-        }
-        Ok(())
+        f.write_str(&self.text())
     }
 }
 

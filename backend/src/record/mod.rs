@@ -12,7 +12,7 @@ pub use decimal::Decimal;
 pub use field::{Field, LastTime, Unreadable};
 pub use filter::{Filter, FilterError};
 pub use position::{Offset, Partition};
-pub use projection::{Fields, Projection, Slot};
+pub use projection::{Fields, Outline, Projection, Slot};
 pub use tally::{Aggregate, Tally};
 pub use time::{Millis, Time};
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use compact_str::ToCompactString;
+
 use rusqlite::Statement;
 use rusqlite::types::{Assign, ToSql};
 
@@ -16,6 +16,8 @@ use crate::store::sql::{Cells, Dialect, Insert, LookUp, Value, names};
 /// How long to wait for another program's lock before calling the database unavailable.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 
+const ROWS_TOGETHER: usize = 64;
+
 pub struct Sqlite(rusqlite::Connection);
 
 /// Makes the file if need be, and keeps other instances out of it for as long as the result lives. A frozen one would
@@ -24,7 +26,9 @@ pub fn claim(path: &Path) -> Result<File> {
     let lock = File::create(path.with_added_extension("lock"))?;
     match lock.try_lock() {
         Err(TryLockError::WouldBlock) => {
-            bail!("another Weir is using it. Several instances need MySQL or PostgreSQL; see --database")
+            bail!(
+                "another Weir is using it. Give this one a --data-dir of its own; to share the work, both need a MySQL or PostgreSQL --database"
+            )
         }
         locked => locked?,
     }
@@ -39,6 +43,8 @@ impl Sqlite {
         let connection = rusqlite::Connection::open(path).map_err(judge)?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
         connection.set_prepared_statement_cache_capacity(256);
+        // Or a statement is compiled again whenever a value that could change its plan is bound, such as a `LIMIT`.
+        connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         let sqlite = Self(connection);
         if access != Access::Read {
             // A commit that was lost with the power could already have been published.
@@ -93,8 +99,21 @@ impl Connection for Sqlite {
 
     fn insert(&self, insert: Insert<'_>, rows: &[Value]) -> Result<()> {
         let width = insert.columns().count();
-        let sql = format!("{} VALUES ({}) {}", insert.head(), marks(width), insert.on_conflict());
-        self.repeat(&sql, rows, width, &mut |_| Ok(()))
+        // Within one statement SQLite keeps its place in the table. Two lengths only, since each is prepared anew.
+        let (together, singly) = rows.split_at(rows.len() - rows.len() % (ROWS_TOGETHER * width));
+        for (values, count) in
+            [(together, ROWS_TOGETHER), (singly, 1)].into_iter().filter(|(values, _)| !values.is_empty())
+        {
+            // With `OR FAIL` it keeps no journal for undoing one statement. An error undoes the whole transaction anyway.
+            let head = insert.head().replacen("INSERT", "INSERT OR FAIL", 1);
+            let sql = format!(
+                "{head} VALUES {} {}",
+                vec![format!("({})", marks(width)); count].join(","),
+                insert.on_conflict()
+            );
+            self.repeat(&sql, values, count * width, &mut |_| Ok(()))?;
+        }
+        Ok(())
     }
 
     fn look_up(
@@ -130,9 +149,7 @@ impl ToSql for Value {
         match self {
             Self::Integer(number) => number.to_sql(parameter),
             Self::Text(text) => text.as_deref().to_sql(parameter),
-            Self::Amount(amount) => {
-                amount.map(|amount| amount.to_compact_string()).as_deref().to_sql(parameter)
-            }
+            Self::Amount(amount) => amount.map(|amount| amount.text()).as_deref().to_sql(parameter),
         }
     }
 }
