@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 
 use crate::kafka::{Configured, Settings, configure};
+
+const WANTS_TLS: &str = "SSL://";
 
 #[derive(Args)]
 pub struct ClientOptions {
@@ -28,7 +30,7 @@ impl ClientOptions {
     pub fn for_cluster(&self, brokers: Option<&str>) -> Result<Settings> {
         let Configured { settings, brokers: in_file, warning } =
             configure(self.client_config.as_deref(), self.pairs()?)?;
-        let brokers = match (brokers, in_file) {
+        let brokers: String = match (brokers, in_file) {
             (Some(given), _) => given.into(),
             (None, Some(in_file)) => {
                 parse_brokers(&in_file).map_err(|cause| anyhow!("bootstrap.servers: {cause}"))?
@@ -38,7 +40,11 @@ impl ClientOptions {
             }
         };
         warning.iter().for_each(|warning| tracing::warn!("{warning}"));
-        Ok(settings.at(&brokers))
+        ensure!(
+            settings.has_tls() || !brokers.contains(WANTS_TLS),
+            "a broker's address asks for TLS, and security.protocol does not; set that to SSL or SASL_SSL"
+        );
+        Ok(settings.at(&brokers.replace(WANTS_TLS, "")))
     }
 
     /// For the private Kafka, whose address is not known yet. The file is about another cluster, and is not read.
@@ -67,7 +73,7 @@ impl ClientOptions {
     }
 }
 
-/// To `HOST:PORT,HOST:PORT`.
+/// To `HOST:PORT,HOST:PORT`, with [`WANTS_TLS`] before one that was given so.
 pub fn parse_brokers(text: &str) -> Result<String, String> {
     let mut hosts = Vec::new();
     for given in
@@ -83,7 +89,7 @@ pub fn parse_brokers(text: &str) -> Result<String, String> {
         if host.is_empty() || host.contains(['/', '"', '\'']) || matches!(port, Some(Ok(0) | Err(_))) {
             return Err(format!("`{given}` is not HOST:PORT"));
         }
-        hosts.push(host);
+        hosts.push([if given.to_uppercase().contains(WANTS_TLS) { WANTS_TLS } else { "" }, host].concat());
     }
     if hosts.is_empty() { Err("give at least one HOST:PORT".into()) } else { Ok(hosts.join(",")) }
 }
@@ -112,7 +118,7 @@ mod tests {
     fn brokers_are_taken_as_they_are_handed_out() {
         assert_eq!(
             parse_brokers(" SASL_SSL://a:9092/, b;[::1]:9093\t[::1],").unwrap(),
-            "a:9092,b,[::1]:9093,[::1]"
+            "SSL://a:9092,b,[::1]:9093,[::1]"
         );
         for wrong in ["", "a:90920", "a:", "a:1/path", "\"a:1\"", "me:hunter2@a:1"] {
             assert!(!parse_brokers(wrong).unwrap_err().contains("hunter2"), "{wrong}");

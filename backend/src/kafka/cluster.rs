@@ -80,6 +80,7 @@ impl Kafka {
     pub fn new(settings: Settings) -> Result<Self> {
         let (roster, mut config) = (Arc::<Roster>::default(), settings.client(Role::Probe));
         // That a broker has closed the connection is logged at this level.
+        config.set("log.connection.close", "true");
         if !matches!(config.log_level, RDKafkaLogLevel::Debug) {
             config.set_log_level(RDKafkaLogLevel::Info);
         }

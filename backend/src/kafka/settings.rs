@@ -43,9 +43,18 @@ const RECORD_BYTES_MAX: usize = 100_000_000;
 /// Over the writer's defaults, for a copy.
 const BULK: Properties = &[("linger.ms", "20"), ("queue.buffering.max.messages", "30000")];
 
-/// What Weir sets anew for each client, and librdkafka's other names for what it fixes.
-const RESERVED: [&str; 5] =
-    ["bootstrap.servers", "group.id", "transactional.id", "request.required.acks", "auto.commit.enable"];
+/// What Weir sets anew for each client, what idempotence or a shared group rules out, and librdkafka's other names for what
+/// Weir fixes.
+const RESERVED: [&str; 8] = [
+    "retries",
+    "max.in.flight",
+    "group.instance.id",
+    "bootstrap.servers",
+    "group.id",
+    "transactional.id",
+    "request.required.acks",
+    "auto.commit.enable",
+];
 
 impl Role {
     const ALL: [Self; 6] =
@@ -67,7 +76,6 @@ impl Role {
                 ("linger.ms", "2"),
                 ("retry.backoff.ms", "10"),
                 ("queue.buffering.max.kbytes", "32768"),
-                ("partitioner", "murmur2_random"), // Java's.
                 // A killed writer's open transaction hides later records from readers this long, at most.
                 ("transaction.timeout.ms", "60000"),
             ],
@@ -103,6 +111,7 @@ impl Role {
             Self::Writer => &[
                 ("enable.idempotence", "true"),
                 ("acks", "all"),
+                ("partitioner", "murmur2_random"), // Java's, and a job's checkpoints must stay in one partition.
                 ("delivery.report.only.error", "true"), // A failed delivery fails the commit.
                 ("allow.auto.create.topics", "false"),
             ],
@@ -155,6 +164,10 @@ impl Settings {
 
     pub fn at(self, brokers: &str) -> Self {
         Self { brokers: brokers.into(), ..self }
+    }
+
+    pub fn has_tls(&self) -> bool {
+        self.security.tls.is_some()
     }
 
     pub fn brokers(&self) -> &str {
@@ -255,6 +268,12 @@ impl Settings {
             if let Some((own, floor)) = number(&config, most).zip(number(&config, least)) {
                 config.set(most, own.max(floor).to_string());
             }
+        }
+        // Nor does one that would wait for a broker for longer than its transaction lasts.
+        if let Some((socket, transaction)) =
+            number(&config, "socket.timeout.ms").zip(number(&config, "transaction.timeout.ms"))
+        {
+            config.set("socket.timeout.ms", socket.min(transaction).to_string());
         }
         config.set("bootstrap.servers", &self.brokers);
         config

@@ -85,7 +85,12 @@ impl Given {
         if let Some(path) = path {
             left.extend(file::read(path)?.into_iter().map(|file::Line { number, name, value }| {
                 // What is left of a line that was broken in two may be part of a password or a key.
-                let name = if looks_like_a_name(&name) { name } else { format!("line {number}") };
+                let name = match name.to_lowercase().replace(['_', '-'], ".") {
+                    _ if looks_like_a_name(&name) => name,
+                    // As Python's client or a container's variables spell it. It must not pass for noise.
+                    other if other.ends_with("security.protocol") => name,
+                    _ => format!("line {number}"),
+                };
                 Property::new(Source::File, format!("{}, line {number}:", path.display()), name, value)
             }));
         }
@@ -181,7 +186,8 @@ impl Given {
 }
 
 fn looks_like_a_name(name: &str) -> bool {
-    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    let is_plain = name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "._-".contains(c))
+        && name.len() <= 100;
     (is_plain && name.contains('.'))
         || ["acks", "retries", "debug", "partitioner", "log_level"].contains(&name)
 }

@@ -23,6 +23,7 @@ pub(super) use stores::name_of;
 pub(super) use tls::Tls;
 
 use super::Settings;
+use crate::spelling::nearest;
 
 /// In librdkafka's spelling.
 type Properties = Vec<(String, String)>;
@@ -81,8 +82,12 @@ pub fn configure(file: Option<&Path>, arguments: Properties) -> Result<Configure
 fn take_protocol(given: &mut Given) -> Result<(bool, bool)> {
     let Some(chosen) = given.take("security.protocol")? else {
         // As in a file of Spring or Kafka Connect. To go on without it would be to connect in the clear.
-        given.refuse("Weir reads no prefix; write security.protocol, and the others likewise", |name| {
-            name.ends_with(".security.protocol")
+        given.refuse(
+            "Weir reads no prefix and no other spelling; write security.protocol, and the others likewise",
+            |name| name.to_lowercase().replace(['_', '-'], ".").ends_with("security.protocol"),
+        )?;
+        given.refuse("did you mean security.protocol?", |name| {
+            nearest(name, ["security.protocol"]).is_some()
         })?;
         return Ok((false, false));
     };

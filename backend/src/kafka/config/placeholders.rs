@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 
 use super::file;
@@ -39,6 +39,8 @@ impl Providers {
             // As in Kafka, what names no provider is ordinary text. It may be a password.
             let Some(class) = self.0.get(&found[1]) else { continue };
             let (whole, path) = (found.get_match(), found.get(2).map(|path| Path::new(path.as_str())));
+            // What follows a second colon may be meant as a default, and so be the secret itself.
+            ensure!(class != ENVIRONMENT || path.is_none(), "write ${{env:NAME}}; it takes no default");
             expanded += &text[done..whole.start()];
             expanded += look_up(class, path, &found[3]).with_context(|| whole.as_str().to_owned())?.trim();
             done = whole.end();

@@ -37,6 +37,8 @@ fn what_cannot_be_honoured_is_named_without_its_secret() {
         ("security.protocol=TLS".into(), "line 1: security.protocol: give PLAINTEXT, SSL,"),
         ("security.protocol='SSL'".into(), "line 1: security.protocol: here quotes are part of a value"),
         ("consumer.security.protocol=SSL".into(), "line 1: consumer.security.protocol: Weir reads no prefix"),
+        ("KAFKA_SECURITY_PROTOCOL=SSL".into(), "line 1: KAFKA_SECURITY_PROTOCOL: Weir reads no prefix"),
+        ("client.id=${env:PATH:-hunter2}".into(), "line 1: client.id"),
         ("security.protocol=SASL_SSL".into(), "sasl.mechanism is not set"),
         (
             "security.protocol=SASL_SSL\nsasl.mechanism=AWS_MSK_IAM".into(),
@@ -153,6 +155,17 @@ fn what_has_no_effect_is_named_in_one_warning() {
         ["socket.send.buffer.bytes", "linger.ms", "client.id", "reconnect.backoff.max.ms", "max.in.flight"];
     assert_eq!(values(&configured, names), ["0", "7", "weir", "5000", "unset"]);
     assert!(!format!("{:?}", configured.settings).contains("hunter2"));
+}
+
+#[test]
+fn no_file_moves_a_checkpoint_or_keeps_a_writer_from_starting() {
+    let file =
+        "topic.partitioner=random\ntopic.message.timeout.ms=300000\nsocket.timeout.ms=120000\nSummer.hunter2";
+    let configured = configured(&Pki::generate(), file, &[]).unwrap();
+    assert!(!configured.warning.unwrap().contains("hunter2"));
+    let writer = configured.settings.client(Role::Writer);
+    let names = ["topic.partitioner", "partitioner", "topic.message.timeout.ms", "socket.timeout.ms"];
+    assert_eq!(names.map(|name| writer.get(name)), [None, Some("murmur2_random"), None, Some("60000")]);
 }
 
 #[test]

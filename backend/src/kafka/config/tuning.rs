@@ -12,18 +12,15 @@ use crate::kafka::settings::is_fixed;
 
 /// They belong to one application's own producer or consumer. Among Weir's clients they would break idempotence,
 /// transactions or a group, or place records where no one expects them.
-const AN_APPLICATIONS_OWN: [&str; 13] = [
+const AN_APPLICATIONS_OWN: [&str; 10] = [
     "auto.commit.interval.ms",
-    "group.instance.id",
     "group.protocol.type",
     "group.remote.assignor",
     "heartbeat.interval.ms",
-    "max.in.flight",
     "max.poll.interval.ms",
     "max.poll.records",
     "message.timeout.ms",
-    "partitioner",
-    "retries",
+    "session.timeout.ms",
     "share.acknowledgement.mode",
     "statistics.interval.ms",
 ];
@@ -51,7 +48,9 @@ pub fn take(given: &mut Given, properties: &mut Properties) -> Result<()> {
     })?;
     for property in given.take_rest() {
         let (name, is_argument) = (property.name.as_str(), property.source == Source::Argument);
-        if is_fixed(name) || (!is_argument && AN_APPLICATIONS_OWN.contains(&name)) {
+        if is_fixed(name)
+            || (!is_argument && AN_APPLICATIONS_OWN.contains(&name.strip_prefix("topic.").unwrap_or(name)))
+        {
             ensure!(
                 !is_argument,
                 "{property}: Weir sets this property itself, and its guarantees depend on that"

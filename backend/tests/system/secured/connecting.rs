@@ -22,7 +22,7 @@ schema.registry.url=https://{{ SR_ENDPOINT }}\r
 basic.auth.user.info=key:registry-hunter2\r
 ";
 const CLOUD_WARNING: &str = "these client properties are not used: basic.auth.user.info, key.serializer, \
-    schema.registry.url (no meaning for Weir); acks, group.id, retries (set by Weir itself)";
+    schema.registry.url (no meaning for Weir); acks, group.id, retries, session.timeout.ms (set by Weir itself)";
 
 pub fn each_file_works(secured: &Secured) {
     let (pki, store, password) = (&secured.pki, Pki::PASSWORD, Secured::PASSWORD);

@@ -114,10 +114,10 @@ pub fn each_is_named(secured: &Secured) {
             .filter(|(_, detail)| is_it(detail))
         });
         assert_eq!((status, &detail), (503, &sentence));
-        // By now the probe has failed several times.
+        // By now the probe has failed several times. On a busy machine a bare time-out may come first.
         let log = weir.output();
         assert_eq!(
-            log.lines().filter(|line| line.contains("Kafka at") && !line.contains("is waiting")).count(),
+            log.lines().filter(|line| line.contains(&sentence) && !line.contains("is waiting")).count(),
             1,
             "{log}"
         );
