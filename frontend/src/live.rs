@@ -65,9 +65,12 @@ impl Live {
     }
 
     pub fn locked_below(self, role: Role) -> Memo<bool> {
-        self.part(move |board| {
-            board.read_only || !board.identity.role.includes(role) || self.link.get() != Link::Live
-        })
+        self.part(move |board| !board.allows(role) || self.link.get() != Link::Live)
+    }
+
+    /// For what is not even offered without the role.
+    pub fn offers(self, role: Role) -> Memo<bool> {
+        self.part(move |board| board.allows(role))
     }
 
     async fn stay_connected(self) {

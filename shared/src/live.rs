@@ -9,7 +9,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::access::Identity;
+use crate::access::{Identity, Role};
 use crate::gateway::GatewayStatus;
 use crate::orders::OrdersStatus;
 use crate::pipeline::{KeyTotals, PipelineStatus, Reject, Window};
@@ -83,6 +83,11 @@ pub enum Update {
 }
 
 impl Board {
+    /// Whether its viewer may make a change that takes this role.
+    pub fn allows(&self, role: Role) -> bool {
+        !self.read_only && self.identity.role.includes(role)
+    }
+
     /// Returns whether the board is different now.
     pub fn apply(&mut self, update: Update) -> bool {
         match update {

@@ -33,7 +33,11 @@ pub const BUILD: &[Need] = &[
     },
 ];
 
-pub const CURL: &[Need] = &[Need { name: "curl", is_met: |_| on_path("curl"), packages: ["curl"; 3] }];
+pub const CURL: &[Need] = &[Need {
+    name: "curl and openssl",
+    is_met: |_| ["curl", "openssl"].into_iter().all(on_path),
+    packages: ["curl openssl"; 3],
+}];
 
 pub const BROKER: &[Need] = &[
     Need {

@@ -75,7 +75,10 @@ impl Caller {
     /// It names no other topic, since the caller may not know those.
     pub fn beyond(&self, because: &str) -> Refusal {
         let patterns = self.topics.patterns().unwrap_or_default().join(", ");
-        Refusal::Forbidden(format!("{} is limited to the topics {patterns}, and {because}", self.name))
+        Refusal::Forbidden(format!(
+            "the caller {} is limited to the topics {patterns}, and {because}",
+            self.name
+        ))
     }
 
     pub fn identity(&self, standing: Standing) -> Identity {

@@ -76,10 +76,14 @@ impl File {
             // Serde quotes a value of the wrong type, and `token = "…"` is an easy mistake.
             let is_bare_token = error.message().starts_with("invalid type")
                 && text.lines().nth(line - 1).is_some_and(|line| {
-                    line.trim_start().starts_with("token") || error.message().contains("TokenEntry")
+                    line.trim_start_matches([' ', '[']).starts_with("token")
+                        || error.message().contains("TokenEntry")
                 });
             match is_bare_token {
                 true => format!("line {line}: each token is a [[token]] with a name, a secret and a role"),
+                false if error.message() == "invalid type: map, expected a sequence" => {
+                    format!("line {line}: there may be several of these, so write [[ and ]] around the name")
+                }
                 false => format!("line {line}: {}", with_suggestion(error.message())),
             }
         })
@@ -107,6 +111,8 @@ mod tests {
                 "line 2: unknown field `password`, expected one of `name`, `secret`",
             ),
             ("token = 'hunter2'", "line 1: each token is a [[token]]"),
+            ("[token]", "line 1: each token is a [[token]]"),
+            ("[pipeline]", "line 1: there may be several of these, so write [[ and ]]"),
             ("token = ['hunter2']", "line 1: each token is a [[token]]"),
             ("[[token]]\nsecret = { env = 'WEIR_NO_SUCH' }", "line 2: the variable WEIR_NO_SUCH is not set"),
         ] {

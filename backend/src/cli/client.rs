@@ -106,19 +106,26 @@ impl Client {
     /// Any answer but a success is an error.
     pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
         let origin = self.server.origin().ascii_serialization();
-        let reply = request
-            .send()
-            .await
-            .map_err(reqwest::Error::without_url)
-            .with_context(|| format!("cannot reach Weir at {origin}"))?;
+        let reply = request.send().await.map_err(reqwest::Error::without_url).map_err(|error| {
+            let advice = match format!("{error:?}").contains("InvalidCertificate") {
+                true => {
+                    "to trust its certificate, name it in SSL_CERT_FILE; a self-signed one needs CA:FALSE"
+                }
+                false => "--server gives another address",
+            };
+            anyhow::Error::from(error).context(format!("cannot reach Weir at {origin} ({advice})"))
+        })?;
         let status = reply.status();
         if status.is_success() {
             return Ok(reply);
         }
-        let detail = reply
-            .json::<Problem>()
-            .await
-            .map_or_else(|_| format!("{origin} answers {status}"), |problem| problem.detail);
+        let text = reply.text().await.unwrap_or_default();
+        let said =
+            Some(text.trim()).filter(|text| (1..100).contains(&text.len())).map(|text| format!(": {text}"));
+        let detail = serde_json::from_str::<Problem>(&text).map_or_else(
+            |_| format!("{origin} answers {status}{}", said.unwrap_or_default()),
+            |problem| problem.detail,
+        );
         let detail = with_flags(&detail);
         bail!(if status.is_server_error() { anyhow!(detail) } else { Refused(detail).into() })
     }
@@ -156,6 +163,7 @@ pub fn printable(text: &str) -> String {
 /// The server names the fields of its request.
 pub fn with_flags(advice: &str) -> String {
     advice
+        .replace("the token is missing", "the token is missing; give --token or --token-file")
         .replace("set allowDuplicates", "add --allow-duplicates")
         .replace("set allowSourceTopic", "add --allow-source-topic")
 }

@@ -34,6 +34,9 @@ const READY_WITHIN: Duration = Duration::from_secs(15);
 pub fn launch(brokers: Option<String>, demo: Option<config::Orders>, options: Options) -> Result<()> {
     // Whatever can be wrong with the arguments is found before the broker's seconds are spent.
     let file = options.config.as_deref().map(config::File::read).transpose()?.unwrap_or_default();
+    if options.config.is_none() && std::path::Path::new("weir.toml").exists() {
+        tracing::warn!("weir.toml is not read without --config weir.toml");
+    }
     for definition in &file.pipelines {
         Plan::new(definition).with_context(|| format!("pipeline {}", definition.name))?;
     }

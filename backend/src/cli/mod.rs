@@ -14,7 +14,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use base64::Engine;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use cluster::parse_brokers;
@@ -126,6 +126,12 @@ fn warn_of_mistyped_variables() {
 
 /// From an option, or from the file that its twin names.
 fn secret(option: &str, text: Option<&str>, file: Option<&Path>) -> Result<Option<Secret>> {
+    // An easy slip, which would make the file's name the secret.
+    let is_file = |text: &str| Path::new(text).is_file();
+    ensure!(
+        option != "--token" || !text.is_some_and(is_file),
+        "--token names a file; give that with --token-file"
+    );
     file.map(Secret::read).or_else(|| text.map(Secret::new)).transpose().context(option.to_owned())
 }
 

@@ -69,7 +69,7 @@ pub struct Stuck {
 pub enum Obstacle {
     #[error("has {bytes} bytes, and a reply must stay below {limit} (max_bytes)")]
     TooLarge { bytes: usize, limit: usize },
-    #[error("cannot be decoded: {0}")]
+    #[error("cannot be decoded, except by an instance of the format binary: {0}")]
     Undecodable(String),
 }
 

@@ -374,7 +374,7 @@ fn a_person_picks_fields_sees_the_chart_and_is_told_what_does_not_fit() {
     wait("the hours", || bars() > 100);
     page.click("#export summary");
     assert!(
-        weir.get(&page.attribute("#export a", "href").unwrap())
+        weir.get(&format!("/{}", page.attribute("#export a", "href").unwrap()))
             .text
             .starts_with("window_start,count,sum_price,keys")
     );

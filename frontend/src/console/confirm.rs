@@ -20,6 +20,7 @@ pub fn Confirm(
     children: Children,
 ) -> impl IntoView {
     let (locked, typed) = (expect_context::<Live>().locked_below(Role::Admin), RwSignal::new(String::new()));
+    let is_offered = expect_context::<Live>().offers(Role::Admin);
     let is_ready =
         move || !locked.get() && warnings.read().is_some() && typed.read().trim() == phrase.read().trim();
     let submit = move |event: SubmitEvent| {
@@ -32,7 +33,7 @@ pub fn Confirm(
     };
     let warning = |text: String| view! { <p class="note sentence">{text}</p> };
     view! {
-        <Menu id label>
+        <Menu id label attr:hidden=move || !is_offered.get()>
             <form on:submit=submit>
                 {children()} {move || warnings.get().into_iter().flatten().map(warning).collect_view()}
                 <div class="fields">

@@ -13,6 +13,7 @@ use weir_shared::numbers::parse_count;
 use super::Address;
 use super::poll::banner;
 use crate::api::{self, problem};
+use crate::components::Locked;
 use crate::form::{Form, count, given, named, needed};
 use crate::live::Live;
 
@@ -151,6 +152,7 @@ pub fn NewTopicPage() -> impl IntoView {
             <div class="heading">
                 <h2>"New topic"</h2>
             </div>
+            <Locked needs=Role::Admin />
             <section class="card">
                 <form class="form" on:submit=submit>
                     <div class="fields">

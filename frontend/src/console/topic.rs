@@ -32,6 +32,8 @@ fn frame(name: String, tab: Memo<String>) -> AnyView {
         format::counted(topic.partitions.len() as u64, "partition") + &span.unwrap_or_default()
     });
     let (dependents, name) = (topic.part(|topic| topic.dependents.clone()), StoredValue::new(name));
+    // Never yet answered, as for a topic that is missing or is beyond the caller's.
+    let is_refused = Memo::new(move |_| topic.value.read().is_none() && topic.problem.read().is_some());
     let link = move |(part, title): (&'static str, &'static str)| {
         let href = format!("ui/topics/{}/{part}", name.read_value());
         view! {
@@ -57,6 +59,7 @@ fn frame(name: String, tab: Memo<String>) -> AnyView {
                 </div>
             </div>
             {move || match tab.read().as_str() {
+                _ if is_refused.get() => topic.standing(),
                 "partitions" => view! { <Partitions name topic /> }.into_any(),
                 "settings" => {
                     view! { <SettingsTable path=format!("{path}/settings") dependents=Some(dependents) /> }

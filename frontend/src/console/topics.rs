@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use gloo_net::http::Method;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use weir_shared::access::Role;
 use weir_shared::console::{Topic, TopicDetail, Topics};
 
 use super::confirm::Confirm;
@@ -13,6 +14,7 @@ use super::table::{Column, is_found, search_box, sort_rows, switch, table};
 use super::{Address, or_dash};
 use crate::api::{self, Commands};
 use crate::format;
+use crate::live::Live;
 
 const COLUMNS: [Column; 6] = [
     ("", Some(34), ""),
@@ -52,6 +54,7 @@ pub fn TopicList() -> impl IntoView {
             chosen.write().retain(exists);
         }
     });
+    let is_admin = expect_context::<Live>().offers(Role::Admin);
     let row = move |index: usize| shown.read().get(index).cloned().map(|topic| cells(topic, chosen));
     view! {
         <div class="page">
@@ -64,7 +67,8 @@ pub fn TopicList() -> impl IntoView {
                     {switch("internal", "Kafka's own")} {search_box("Search topics")}
                     <Show when=move || !chosen.read().is_empty()>
                         <DeleteChosen chosen polled />
-                    </Show> <a id="new-topic" class="button primary" href="ui/new-topic">
+                    </Show>
+                    <a id="new-topic" class="button primary" href="ui/new-topic" hidden=move || !is_admin.get()>
                         "New topic"
                     </a>
                 </div>

@@ -1,6 +1,7 @@
 //! The HTTP gateway: its throughput, its consumer instances, and what it could not write.
 
 use leptos::prelude::*;
+use weir_shared::access::Standing;
 use weir_shared::gateway::{
     ConsumerInstance, ConsumerState, GatewayStatus, TopicTraffic, Traffic, WriteFailure,
 };
@@ -77,9 +78,14 @@ pub fn GatewayPage() -> impl IntoView {
 
 #[component]
 fn Invitation() -> impl IntoView {
-    let origin = location().origin().unwrap_or_default();
+    let (base, identity) =
+        (crate::site::base(), expect_context::<Live>().part(|board| board.identity.standing));
+    let token = match identity.get_untracked() {
+        Standing::Open => "",
+        _ => "\\\n  -H \"Authorization: Bearer $WEIR_TOKEN\" ",
+    };
     let command = format!(
-        "curl {origin}/topics/greetings \\\n  -H 'Content-Type: application/vnd.kafka.json.v2+json' \\\n  -d '{{\"records\":[{{\"value\":{{\"hello\":\"Kafka\"}}}}]}}'"
+        "curl {base}topics/greetings {token}\\\n  -H 'Content-Type: application/vnd.kafka.json.v2+json' \\\n  -d '{{\"records\":[{{\"value\":{{\"hello\":\"Kafka\"}}}}]}}'"
     );
     view! {
         <section class="card blank">

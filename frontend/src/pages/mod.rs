@@ -19,6 +19,8 @@ use new_replay::NewReplay;
 use overview::Overview;
 use replay::ReplayPage;
 use replays::ReplayList;
+use weir_shared::access::Role;
+use weir_shared::live::Board;
 use weir_shared::replay::ReplayState;
 
 use crate::api::{Commands, Notice};
@@ -42,8 +44,7 @@ fn Frame() -> impl IntoView {
     crate::console::follow_history();
     provide_context(live);
     provide_context(commands);
-    let (faults, read_only) =
-        (live.part(|board| board.health.faults.clone()), live.part(|board| board.read_only));
+    let (faults, limit) = (live.part(|board| board.health.faults.clone()), live.part(limit));
     let location = use_location();
     let running = live
         .part(|board| board.replays.iter().filter(|replay| replay.status == ReplayState::Running).count());
@@ -108,10 +109,10 @@ fn Frame() -> impl IntoView {
                         }}
                     </A> {section("Gateway", "ui/gateway", &[])} {section("Brokers", "ui/brokers", &[])}
                 </nav>
-                <Show when=move || read_only.get()>
-                    <span class="pill">"Read-only"</span>
-                </Show>
-                <Instances />
+                <span class="pill" hidden=move || !has_board.get() || limit.get().is_none()>
+                {limit}
+            </span>
+            <Instances />
                 <span id="link" role="status" class=move || pill().0>
                     {move || pill().1}
                 </span>
@@ -150,6 +151,11 @@ fn Frame() -> impl IntoView {
                 {notice}
             </div>
         }
+}
+
+/// Why the controls are off.
+fn limit(board: &Board) -> Option<&'static str> {
+    (!board.allows(Role::Operator)).then_some(if board.read_only { "Read-only" } else { "View only" })
 }
 
 #[component]

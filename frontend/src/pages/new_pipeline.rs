@@ -8,9 +8,11 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use leptos_router::hooks::{use_navigate, use_query_map};
 use weir_shared::Problem;
+use weir_shared::access::Role;
 use weir_shared::pipeline::{Definition, PipelinePreview, PipelineStatus};
 
 use crate::api;
+use crate::components::Locked;
 use crate::live::Live;
 use crate::pipeline::{Draft, Fields, PreviewCard};
 
@@ -85,6 +87,7 @@ pub fn NewPipeline() -> impl IntoView {
             <div class="heading">
                 <h2>"New pipeline"</h2>
             </div>
+            <Locked needs=Role::Operator />
             <div class="halves">
                 <div class="stack">
                     <Fields draft problem sampled />

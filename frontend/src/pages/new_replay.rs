@@ -8,9 +8,11 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use leptos_router::hooks::{use_navigate, use_query_map};
 use weir_shared::Problem;
+use weir_shared::access::Role;
 use weir_shared::replay::{Preview, Replay, Request, Target};
 
 use crate::api;
+use crate::components::Locked;
 use crate::console::Address;
 use crate::live::Live;
 use crate::replay::{Draft, Fields, PreviewCard};
@@ -99,6 +101,7 @@ pub fn NewReplay() -> impl IntoView {
             <div class="heading">
                 <h2>"New replay"</h2>
             </div>
+            <Locked needs=Role::Operator />
             <div class="halves">
                 <div class="stack">
                     <Fields draft problem />

@@ -18,7 +18,7 @@ pub fn Actions(
     has_key: bool,
 ) -> impl IntoView {
     let (live, commands): (Live, Commands) = (expect_context(), expect_context());
-    let (locked, cannot_delete, name) = (live.locked(), live.locked_below(Role::Admin), subject.pipeline);
+    let (locked, may_delete, name) = (live.locked(), live.offers(Role::Admin), subject.pipeline);
     let path = move |rest: &str| format!("api/pipelines/{}{rest}", name.read_value());
     let is =
         move |test: fn(&PipelineStatus) -> bool| Memo::new(move |_| status.read().as_ref().is_some_and(test));
@@ -77,7 +77,7 @@ pub fn Actions(
             >
                 "Edit a copy"
             </a>
-            <Show when=move || !is_configured.get()>
+            <Show when=move || may_delete.get() && !is_configured.get()>
                 <Menu id="delete" label="Delete">
                     <label class="check">
                         <input type="checkbox" bind:checked=drops />
@@ -91,7 +91,7 @@ pub fn Actions(
                     </div>
                     <button
                         class="danger"
-                        disabled=move || cannot_delete.get() || typed.read().trim() != *name.read_value()
+                        disabled=move || locked.get() || typed.read().trim() != *name.read_value()
                         on:click=delete
                     >
                         "Delete the pipeline"

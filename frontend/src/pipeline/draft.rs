@@ -56,8 +56,15 @@ impl Draft {
     /// The same under another name, and so with tables of its own.
     pub fn like(definition: &Definition) -> Self {
         let text = |value: &Option<String>| value.clone().unwrap_or_default();
-        let measures: Vec<_> =
-            definition.measures.iter().map(|(name, formula)| format!("{name} = {formula}")).collect();
+        let measures: Vec<_> = definition
+            .measures
+            .iter()
+            .map(
+                |(name, formula)| {
+                    if *name == plain(formula) { formula.clone() } else { format!("{name} = {formula}") }
+                },
+            )
+            .collect();
         Self {
             name: format!("{}_2", definition.name),
             topic: definition.topic.clone(),

@@ -24,8 +24,9 @@ pub fn PreviewCard(definition: Definition, preview: PipelinePreview) -> impl Int
     let paced = definition
         .rate
         .map(|rate| format!(", for {}", format::roughly(offsets_to_read as f64 / f64::from(rate.get()))));
-    let history =
-        format!("History to read, of {}{}", format::grouped(topic_offsets), paced.unwrap_or_default());
+    let of_all =
+        (offsets_to_read < topic_offsets).then(|| format!(", of {}", format::grouped(topic_offsets)));
+    let history = format!("History to read{}{}", of_all.unwrap_or_default(), paced.unwrap_or_default());
     let viewport = Viewport::fixed(windows, window_seconds.into());
     let chart = |title: String, series| view! { <Chart title series viewport time_ticks=4 /> };
     let measures: Vec<_> = definition

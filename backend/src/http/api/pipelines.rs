@@ -81,7 +81,14 @@ async fn create(
 ) -> Result<Response, Failure> {
     let definition = parameters.body(&text)?;
     let plan = Plan::checked(&definition).map_err(anyhow::Error::from)?;
-    asker.check(plan.topics(true))?;
+    asker.check([&plan.topic])?;
+    if let Some(result) = plan.result_topics().iter().find(|topic| !asker.topics.cover(topic)) {
+        return Err(asker
+            .beyond(&format!(
+                "this pipeline would publish to {result}; choose another name, or leave emit at never"
+            ))
+            .into());
+    }
     let status = blocking(move || server.app.pipelines.create(definition)).await?;
     Ok((StatusCode::CREATED, [(LOCATION, format!("/api/pipelines/{}", status.name))], Json(status))
         .into_response())

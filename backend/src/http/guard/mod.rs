@@ -118,7 +118,10 @@ async fn admit(
     let Some(asker) = asker else {
         return match route.need {
             Need::Nothing => Ok(()),
-            _ => Err(Failure::new(StatusCode::UNAUTHORIZED, "the token is missing or wrong")),
+            _ if headers.contains_key(header::AUTHORIZATION) => {
+                Err(Failure::new(StatusCode::UNAUTHORIZED, "the token is wrong"))
+            }
+            _ => Err(Failure::new(StatusCode::UNAUTHORIZED, "the token is missing")),
         };
     };
     if route.changes() && policy.read_only {

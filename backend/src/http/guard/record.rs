@@ -25,11 +25,10 @@ pub fn describe(route: &Route, parts: &Parts) -> CompactString {
     let (path, mut request) = (parts.uri.path(), CompactString::new(parts.method.as_str()));
     request.push(' ');
     // Consumer instances come and go under random names, so they are counted by their group.
-    request.push_str(
-        path.split_once("/instances/")
-            .filter(|_| route.effect == Effect::Traffic)
-            .map_or(path, |(group, _)| group),
-    );
+    match path.split_once("/instances/").filter(|_| route.effect == Effect::Traffic) {
+        Some((group, _)) => request.extend([group, "/instances/…"]),
+        None => request.push_str(path),
+    }
     if route.effect == Effect::Changes {
         // Only those that the route takes: one that is made up may hold a secret.
         let pairs = parts.uri.query().into_iter().flat_map(|query| query.split('&'));

@@ -72,7 +72,10 @@ impl Filter {
             let first = errors.errors.into_iter().next();
             first.map_or_else(
                 || error(1, 1, "it is not CEL".into()),
-                |first| error(first.pos.0, first.pos.1, first.msg),
+                |first| match first.msg.contains("error at: '=") {
+                    true => error(first.pos.0, first.pos.1, "write == to compare".into()),
+                    false => error(first.pos.0, first.pos.1, first.msg),
+                },
             )
         })?;
         let mut uses = check::check(&env, &mut expression).map_err(|(id, cause)| {

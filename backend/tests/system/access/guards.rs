@@ -54,6 +54,7 @@ fn bad_arguments_are_refused_with_the_cause_before_anything_starts() {
             "line 4: unknown field `windwo`; did you mean `window`?",
         ),
         ("demo --public-url https://weir.example", "", "--public-url would open Weir to the network"),
+        ("demo --token weir.toml", "", "give that with --token-file"),
         ("demo --token-file missing", "", "--token: cannot use missing"),
         (
             "demo --token hunter2",
@@ -64,6 +65,7 @@ fn bad_arguments_are_refused_with_the_cause_before_anything_starts() {
         ("demo", "[anonymous]\nrole = 'reader'", "a role is viewer, operator, admin or gateway"),
         ("demo --tls-cert weir.toml --tls-key weir.toml", "", "weir.toml holds no certificate"),
         ("serve", "", "--brokers"),
+        ("serve --brokers sasl_ssl://127.0.0.1:1", "", "asks for TLS, and security.protocol does not"),
     ];
     for (command_line, config, cause) in cases {
         let mut weir = weir(command_line, config);

@@ -32,6 +32,9 @@ fn a_person_signs_in_sees_what_the_role_allows_and_signs_out() {
     browser.await_text("#start-replay", "");
     assert!(browser.attribute("#start-replay", "disabled").is_some());
     assert!(browser.attribute("#to-audit-log", "hidden").is_some());
+    browser.await_text(".top", "View only");
+    browser.click("#new-pipeline");
+    browser.await_text(".locked", "takes the role operator, and yours is viewer");
 
     browser.click("#account summary");
     browser.click("#sign-out");

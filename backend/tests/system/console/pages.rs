@@ -127,7 +127,10 @@ fn browsing(broker: &Broker, weir: &Weir, page: &Browser) {
     page.type_into(":focus", &format!("\"failed{ENTER}"));
     page.go_to(page.run("return location.href", &[]).as_str().unwrap());
     shows(r#""n":1743,"#, "17 matches in 1,860 records. All of the range was searched");
-    assert_eq!(weir.get(&page.attribute("#export a", "href").unwrap()).text.lines().count(), 17);
+    assert_eq!(
+        weir.get(&format!("/{}", page.attribute("#export a", "href").unwrap())).text.lines().count(),
+        17
+    );
     page.click("#replay-these");
     broker.create_topic("retry", 3);
     page.type_into("[name='target.topic']", "retry");

@@ -233,9 +233,12 @@ fn seeking_by_time_and_reading_transactions(broker: &Broker, weir: &Weir) {
         instance.call("GET", "/offsets", asked).text,
         r#"{"offsets":[{"topic":"timed","partition":0,"offset":2,"metadata":"é"}]}"#
     );
+    // On a topic without markers, which carry the wall time and which some brokers find by it.
+    broker.create_topic("aged", 1);
+    weir.produce("aged", json!([{ "value": 4, "timestamp": 1000 }, { "value": 5 }])).ok::<Value>();
     let recent =
         Consumer::create(weir, "recent", json!({ "format": "json", "auto.offset.reset": "by_duration:P1D" }));
-    assert_eq!(numbers(&recent.subscribe(&["timed"]).records("")), [5]);
+    assert_eq!(numbers(&recent.subscribe(&["aged"]).records("")), [5]);
 }
 
 /// Each would outlast the test's patience if it waited out its time-out.

@@ -140,8 +140,8 @@ fn every_refusal_has_its_status_and_code() {
         with("DELETE", "/consumers/g/instances/nobody", &[("accept", JSON)]).headers["content-type"],
         JSON
     );
-    assert_eq!(with("POST", "/consumers/g", &[("origin", "https://elsewhere.example")]).code(), (403, 403));
-    assert_eq!(with("GET", &own("/records"), &[("sec-fetch-site", "cross-site")]).code(), (403, 403));
+    assert_eq!(with("POST", "/consumers/g", &[("origin", "https://elsewhere.example")]).code(), (403, 40301));
+    assert_eq!(with("GET", &own("/records"), &[("sec-fetch-site", "cross-site")]).code(), (403, 40301));
     assert_eq!(weir.send("POST", "/topics/t", JSON, &" ".repeat(20_000_000)).code(), (413, 413));
 
     // Record by record.

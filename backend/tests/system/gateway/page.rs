@@ -10,7 +10,7 @@ fn the_page_shows_traffic_instances_and_failures_as_they_come() {
     let broker = Broker::start();
     let weir = serve(&broker, "");
     let browser = Browser::open(&format!("http://{}/", weir.address));
-    browser.click("nav a[href='/ui/gateway']");
+    browser.click("nav a[href='ui/gateway']");
     browser.await_text(".blank pre", &format!("curl http://{}/topics/", weir.address));
 
     write_numbers(&weir, "t", 1, 0..1200);

@@ -98,7 +98,9 @@ fn a_person_previews_tries_ten_records_and_sends_the_rest() {
     typed.iter().for_each(|(name, text)| page.type_into(&field(name), text));
     ["#preview", "#launch"].into_iter().for_each(|button| page.click(button));
     page.await_text(".failures", "401 Unauthorized");
-    ["summary", "[name=authKind] [value='Bearer token']"].into_iter().for_each(|control| page.click(control));
+    ["main summary", "[name=authKind] [value='Bearer token']"]
+        .into_iter()
+        .for_each(|control| page.click(control));
     page.type_into(&field("target.auth"), "right");
     page.click("#retry");
     page.await_text("#state", "Completed");

@@ -13,6 +13,7 @@ use crate::api::{self, Commands, problem};
 use crate::console::poll::banner;
 use crate::form::{Form, given, named};
 use crate::format;
+use crate::live::Live;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Kind {
@@ -127,6 +128,7 @@ pub fn Compose(browser: Browser, like: Option<(i32, i64)>) -> impl IntoView {
         RwSignal::new(Draft { key: Part::of(None, false), ..Draft::default() }),
         RwSignal::new(None::<Problem>),
     );
+    let locked = expect_context::<Live>().locked();
     let (form, is_busy, path) = (
         Form { draft, problem: refusal.into() },
         RwSignal::new(like.is_some()),
@@ -260,7 +262,7 @@ pub fn Compose(browser: Browser, like: Option<(i32, i64)>) -> impl IntoView {
                     "Add a header"
                 </button>
             </div>
-            <button class="primary" disabled=is_busy>
+            <button class="primary" disabled=move || locked.get() || is_busy.get()>
                 {move || if is_tombstone.get() { "Send a tombstone" } else { "Send" }}
             </button>
         </form>
@@ -271,7 +273,7 @@ pub fn Compose(browser: Browser, like: Option<(i32, i64)>) -> impl IntoView {
                 <input type="file" node_ref=file aria-label="The file" />
                 {form.check("Let the keys decide the partitions", "rehash", |draft| &mut draft.rehashes)}
                 {form.check("Stamp them with the time now", "renew", |draft| &mut draft.renews)}
-                <button disabled=is_busy>"Import"</button>
+                <button disabled=move || locked.get() || is_busy.get()>"Import"</button>
             </form>
         </details>
     };
