@@ -40,7 +40,7 @@ const REFRESH: (&str, &str) = ("topic.metadata.refresh.interval.ms", "5000");
 /// What a broker takes in one request by default. A copy leaves any lower limit to its topic.
 const RECORD_BYTES_MAX: usize = 100_000_000;
 
-/// Over the writer's defaults, for a copy.
+/// Over the writer's defaults. The client spins through the last millisecond of a linger, so a batch should fill before that.
 const BULK: Properties = &[("linger.ms", "20"), ("queue.buffering.max.messages", "30000")];
 
 /// What Weir sets anew for each client, what idempotence or a shared group rules out, and librdkafka's other names for what
@@ -201,10 +201,8 @@ impl Settings {
     }
 
     pub(super) fn writer(&self, load: Load) -> ClientConfig {
-        let Load::Copies { batch_bytes_max, record_bytes_max, zstd } = load else {
-            return self.client(Role::Writer);
-        };
-        let mut config = self.client_with(Role::Writer, BULK);
+        let mut config = self.client_with(Role::Writer, if let Load::Own = load { &[] } else { BULK });
+        let Load::Copies { batch_bytes_max, record_bytes_max, zstd } = load else { return config };
         // A broker refuses a whole batch that is larger than the topic allows.
         let batch =
             number(&config, "batch.size").unwrap_or(1_000_000).min(batch_bytes_max.unwrap_or(usize::MAX));

@@ -35,6 +35,8 @@ pub struct Outgoing<'a> {
 pub enum Load {
     /// Weir's own: small, and wanted soon.
     Own,
+    /// Weir's own, many at a time.
+    Results,
     /// Anyone's, in bulk, with the least and the greatest of their topics' size limits.
     Copies { batch_bytes_max: Option<usize>, record_bytes_max: Option<usize>, zstd: bool },
 }

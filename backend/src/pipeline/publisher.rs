@@ -109,6 +109,6 @@ impl Pipeline {
 
 /// Fences whoever published before, and returns how far they came.
 pub fn resume(context: &Context, ledger: &Ledger) -> Result<(Checkpointed, Checkpoint)> {
-    let (output, checkpoint) = topics::resume_writer(context, &ledger.source.group, Load::Own)?;
+    let (output, checkpoint) = topics::resume_writer(context, &ledger.source.group, Load::Results)?;
     Ok((output, checkpoint.unwrap_or_default()))
 }

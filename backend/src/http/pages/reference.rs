@@ -50,8 +50,9 @@ pub async fn page(server: State, headers: HeaderMap) -> Html<String> {
     frame(&server, "HTTP API", body)
 }
 
+/// Apart from the ids that the dashboard's styles know.
 fn anchor(section: &str) -> String {
-    section.to_lowercase().replace(' ', "-")
+    format!("on-{}", section.to_lowercase().replace(' ', "-"))
 }
 
 fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {

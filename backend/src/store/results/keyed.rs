@@ -257,12 +257,15 @@ impl KeyedWriter<'_> {
         // A window that is said to have no rows may have some that were put there by hand.
         let (mut new_keys, is_certain) = (0, window_has_rows || self.is_past_the_end(label)?);
         for rows in rows.chunks(PAGE) {
+            // They lie all over a large table. In a loop that does nothing else, the waits for memory overlap.
+            let rows: Vec<_> =
+                rows.iter().map(|&(key, tally)| (CompactString::new(key), tally.clone())).collect();
             let mut stored = vec![None; if window_has_rows { rows.len() } else { 0 }];
             self.table.look_up(
                 self.tx,
-                rows[..stored.len()].iter().map(|&(key, _)| (label, key)),
+                rows[..stored.len()].iter().map(|(key, _)| (label, key.as_str())),
                 |key, tally| {
-                    if let Ok(at) = rows.binary_search_by_key(&key, |(key, _)| key) {
+                    if let Ok(at) = rows.binary_search_by_key(&key, |(key, _)| key.as_str()) {
                         stored[at] = Some(tally);
                     }
                 },
