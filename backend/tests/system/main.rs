@@ -25,7 +25,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use weir_harness::{Broker, Database, Engine, Order, Weir, wait};
+use weir_harness::{Broker, Database, Engine, Order, Raw, Weir, wait};
 
 const TOPIC: &str = "order_queue";
 /// 2019-09-10 00:00 UTC.
@@ -85,9 +85,18 @@ fn settled_orders(weir: &Weir, broker: &Broker) -> Vec<Order> {
     let orders = drained_orders(weir, broker);
     let mut ids: Vec<_> = orders.iter().map(|order| order.id).collect();
     ids.sort_unstable();
+    // With offsets and the gaps that markers leave, which tell a repeated batch from a repeated transaction.
+    let repeated = || {
+        let twice: Vec<_> =
+            ids.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).take(20).collect();
+        let id = |raw: &Raw| Order::parse(str::from_utf8(raw.value.as_ref().unwrap()).unwrap()).id;
+        let places = broker.read_raw(TOPIC).into_iter().map(|raw| (id(&raw), raw.partition, raw.offset));
+        Vec::from_iter(places.filter(|(id, ..)| twice.contains(id)))
+    };
     assert!(
-        ids.into_iter().eq(1..=count(weir, r#""order""#) as i64),
-        "the topic holds each placed order once"
+        ids.iter().copied().eq(1..=count(weir, r#""order""#) as i64),
+        "the topic holds each placed order once; repeated, by id, partition and offset: {:?}",
+        repeated()
     );
     orders
 }
