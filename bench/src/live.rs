@@ -8,7 +8,7 @@ use weir_harness::{Broker, Browser, Order, until};
 
 use crate::{demo_on, quantile, report};
 
-const ORDERS: i64 = 900;
+const ORDERS: f64 = 900.0;
 
 /// Notes, for each order, the time of the frame in which the chart first counts it.
 const WATCH: &str = "
@@ -27,8 +27,9 @@ const WATCH: &str = "
     }).observe(header, { subtree: true, childList: true, characterData: true });
 ";
 
-pub fn measure() {
-    println!("live: {ORDERS} orders at about 30 a second, from being sent until drawn in Chromium");
+pub fn measure(scale: f64) {
+    let orders = (ORDERS * scale.clamp(0.05, 1.0)) as i64;
+    println!("live: {orders} orders at about 30 a second, from being sent until drawn in Chromium");
     let broker = Broker::start();
     let weir = demo_on(&broker, "--rate 0 --history 0s");
     // A JVM that has just started is slow for reasons that are not Weir's.
@@ -43,7 +44,7 @@ pub fn measure() {
         let already = page.run("return drawn.length", &[]).as_u64().unwrap() as usize;
         let mut sent = Vec::new();
         std::thread::scope(|scope| {
-            for id in 0..ORDERS {
+            for id in 0..orders {
                 std::thread::sleep(Duration::from_millis(dice.u64(..=66)));
                 // The header shows the newest minute only, so none is sent while two are being counted.
                 while !(500..59_000).contains(&(Timestamp::now().as_millisecond() % 60_000)) {
@@ -78,5 +79,7 @@ pub fn measure() {
     let replay = weir
         .launch(json!({ "topic": "history", "rate": 1000, "target": { "kind": "topic", "topic": "copy" } }));
     timed("bare, beside a copy at 1,000 a second", &bare);
-    assert!(weir.replay(&replay).processed_records > 20_000);
+    let replay = weir.replay(&replay);
+    // Its saved progress is too coarse to tell much of a shortened run.
+    assert!(!replay.is_settled() && (scale < 1.0 || replay.processed_records > 20_000));
 }

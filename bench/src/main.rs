@@ -2,20 +2,27 @@
 //! `docs/benchmarks.md` has the method and the current figures.
 
 mod backlog;
+mod cold;
 mod console;
+mod crowd;
 mod gateway;
 mod live;
 mod load;
+mod many;
 mod pace;
 mod race;
 mod replay;
+mod rest;
 mod scenario;
 mod statistics;
 mod takeover;
+mod upsert;
 
 use std::time::Instant;
 
 use clap::{Parser, ValueEnum};
+use serde_json::Value;
+use tokio::runtime::Runtime;
 use weir_harness::{Broker, Weir};
 
 // The bare read is tuned as Weir's own is, and the allocator is part of that.
@@ -30,7 +37,7 @@ struct Options {
     /// How many times to run each; the median is reported
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
     runs: u16,
-    /// Multiplies the number of records in each backlog
+    /// Multiplies the number of records in each backlog. Below 1, it also shortens what runs for a set time
     #[arg(long, default_value_t = 1.0)]
     scale: f64,
 }
@@ -47,14 +54,22 @@ enum Part {
     Wide,
     /// Those three on each database
     Databases,
+    /// Rows a second on the database servers, beside a bare batched upsert
+    Upsert,
     /// A million keys in a window, and look-ups among ten million rows
     Keys,
     /// The time and the memory for ten times each backlog
     Tenfold,
+    /// Twenty pipelines at once, and twenty replays
+    Many,
     /// After one of three instances is killed or frozen
     Takeover,
-    /// From an order to the chart in Chromium
+    /// The time to start, and CPU and memory when idle and at 30 orders a second
+    Rest,
+    /// From an order to the chart in Chromium, and the first chart on a cold load
     Live,
+    /// From an order to 500 WebSocket clients, at 100,000 orders a second
+    Crowd,
     /// Generating, replaying, querying and restarting
     Scenario,
     /// A replay to a topic beside Java's clients, a count, a filter and an endpoint
@@ -81,11 +96,18 @@ fn main() {
             Part::Sparse => statistics::alone(backlog::SPARSE, runs, scale),
             Part::Wide => statistics::alone(backlog::WIDE, runs, scale),
             Part::Databases => statistics::databases(runs, scale),
+            Part::Upsert => upsert::measure(runs, scale),
             Part::Keys => statistics::keys(scale),
             Part::Tenfold => statistics::tenfold(scale),
+            Part::Many => many::measure(runs, scale),
             Part::Takeover => takeover::measure(runs),
-            Part::Live => live::measure(),
-            Part::Scenario => scenario::measure(runs),
+            Part::Rest => rest::measure(runs, scale),
+            Part::Live => {
+                live::measure(scale);
+                cold::measure(runs);
+            }
+            Part::Crowd => crowd::measure(scale),
+            Part::Scenario => scenario::measure(runs, scale),
             Part::Replay => replay::measure(runs, scale),
             Part::Pace => pace::measure(),
             Part::Produce => gateway::produce(runs, scale),
@@ -106,6 +128,21 @@ fn serve(broker: &Broker) -> Weir {
 
 fn demo_on(broker: &Broker, arguments: &str) -> Weir {
     weir(&format!("demo --brokers {} {arguments}", broker.address), "").started()
+}
+
+/// The order statistics, with tables and result topics of their own.
+fn definition(name: &str, topic: &str) -> Value {
+    let mut definition = serde_json::to_value(weir::orders::definition()).unwrap();
+    definition["name"] = name.into();
+    definition["topic"] = topic.into();
+    definition["names"]["keyed"] = format!("{name}_keyed").into();
+    definition["names"]["totals"] = format!("{name}_totals").into();
+    definition
+}
+
+/// On the calling thread.
+fn runtime() -> Runtime {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
 }
 
 fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
