@@ -1,5 +1,7 @@
 //! One run of the order statistics over a backlog, by Weir or by a peer. What each publishes is held against the recount.
 
+mod distance;
+
 use std::cell::Cell;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
@@ -9,12 +11,12 @@ use jiff::civil::DateTime;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use weir::kafka::{Edge, Mark, Place};
+use weir::kafka::{Edge, Kafka, Mark, Place, Settings};
 use weir::orders::TOPIC;
 use weir::record::Partition;
-use weir_harness::{Broker, Database, Engine, Totals, Usage, Weir, cents, peer};
+use weir_harness::{Broker, Database, Engine, Running, Totals, Usage, Weir, cents, peer};
 
-use crate::backlog::{Backlog, Digest, Recount, bare_read, read};
+use crate::backlog::{Backlog, Digest, Extent, Others, Recount, bare_read_with, read};
 
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 const GIVEN_UP_AFTER: Duration = Duration::from_secs(900);
@@ -30,6 +32,9 @@ pub enum Peer {
 pub struct Track {
     pub broker: Broker,
     pub expected: Recount,
+    backlog: Backlog,
+    /// Where the contestants reach the broker. The loading and the checks go straight to it.
+    address: String,
     runs: Cell<u16>,
 }
 
@@ -54,38 +59,63 @@ struct Published<'a> {
     #[serde(borrow)]
     total_order_amt: &'a RawValue,
     num_of_ordered_customer: Option<u64>,
+    least: Option<f64>,
+    most: Option<f64>,
+    mean_paid: Option<f64>,
+    discounts: Option<f64>,
+}
+
+impl Published<'_> {
+    /// The window's first second.
+    fn start(&self) -> i64 {
+        self.minute
+            .parse::<DateTime>()
+            .unwrap()
+            .duration_since(jiff::civil::date(1970, 1, 1).into())
+            .as_secs()
+    }
+
+    fn others(&self) -> Option<Others> {
+        // Exact, since none has more than 14 digits.
+        let numbers = [self.least?, self.most?, self.mean_paid?, self.discounts?];
+        Some(numbers.map(|number| (number * 1e6).round() as i64))
+    }
 }
 
 impl Track {
     pub fn new(backlog: Backlog, scale: f64) -> Self {
-        let broker = Broker::start();
+        let (broker, address) = distance::broker(backlog.round_trip);
         let expected = backlog.load(&broker, scale);
         println!("{}: {} orders, {} keyed rows", backlog.name, expected.records(), expected.rows.count);
-        let track = Self { broker, expected, runs: 0.into() };
+        let track = Self { broker, expected, backlog, address, runs: 0.into() };
         // Once untimed, so that the broker's code is compiled and the topic is in the page cache for all.
         track.bare_read();
         track
     }
 
     pub fn bare_read(&self) -> f64 {
-        bare_read(&self.broker, self.expected.records())
+        let kafka = Kafka::new(Settings::default().at(&self.address)).unwrap();
+        // Connected before the clock starts, as Weir is.
+        kafka.topic(TOPIC).unwrap();
+        bare_read_with(&kafka, self.expected.records())
     }
 
     /// From the call that creates the pipeline. Also returns the server, and the pipeline's name.
     pub fn weir(&self, engine: Engine) -> (Run, Weir, String) {
         let outputs = self.outputs();
-        let mut definition = serde_json::to_value(weir::orders::definition()).unwrap();
+        let mut definition = self.backlog.definition();
         definition["name"] = outputs.name.clone().into();
         definition["names"]["keyed"] = outputs.keyed.clone().into();
         definition["names"]["totals"] = outputs.totals.clone().into();
-        let weir = crate::weir(&format!("serve --brokers {}", self.broker.address), "");
+        let weir = crate::weir(&format!("serve --brokers {}", self.address), "");
         let weir = weir.using(&Database::start(engine).into()).started();
 
         let started = Instant::now();
         weir.post_json("/api/pipelines", &definition).ok::<Value>();
         let run = Run { seconds: self.await_end(&outputs, started), usage: weir.usage() };
         assert!(weir.totals(&outputs.name) == self.expected.totals, "the tables differ from the recount");
-        self.check(&outputs);
+        // Once the topic has been quiet for most of a minute, Weir rightly closes the last window too.
+        self.check(&outputs, self.expected.totals.keys().last().copied());
         (run, weir, outputs.name)
     }
 
@@ -93,16 +123,17 @@ impl Track {
     pub fn peer(&self, which: Peer) -> Run {
         let (outputs, state) = (self.outputs(), tempfile::tempdir().unwrap());
         [&outputs.keyed, &outputs.totals].into_iter().for_each(|topic| self.broker.create_topic(topic, 1));
-        let mut java = peer(&format!("{which:?}Orders"), &JAVA_OPTIONS);
-        java.args([&self.broker.address, TOPIC, &outputs.keyed, &outputs.totals]).arg(state.path());
-        let mut process = Ended(java.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+        let properties = self.backlog.properties();
+        let options: Vec<_> = properties.iter().map(String::as_str).chain(JAVA_OPTIONS).collect();
+        let mut java = peer(&format!("{which:?}Orders"), &options);
+        java.args([&self.address, TOPIC, &outputs.keyed, &outputs.totals]).arg(state.path());
+        let mut process = Running(java.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
         let first = BufReader::new(process.0.stdout.as_mut().unwrap()).lines().next();
         assert_eq!(first.map(Result::unwrap).as_deref(), Some("reading"), "{which:?} has not started");
 
         let (started, before) = (Instant::now(), Usage::of(process.0.id()));
         let (seconds, usage) = (self.await_end(&outputs, started), Usage::of(process.0.id()));
-        drop(process);
-        self.check(&outputs);
+        self.check(&outputs, None);
         Run { seconds, usage: Usage { cpu_seconds: usage.cpu_seconds - before.cpu_seconds, ..usage } }
     }
 
@@ -139,53 +170,41 @@ impl Track {
         };
         await_until(&|| [&outputs.keyed, &outputs.totals].into_iter().all(is_led));
         await_until(&has_rows);
-        await_until(&|| self.read_totals(outputs).len() as u64 >= self.closed_windows());
+        await_until(&|| {
+            let mut windows = 0;
+            read(&self.broker.kafka, &outputs.totals, Extent::First(self.closed_windows()), |_| windows += 1);
+            windows >= self.closed_windows()
+        });
         started.elapsed().as_secs_f64()
     }
 
-    fn read_totals(&self, outputs: &Outputs) -> Totals {
-        let mut totals = Totals::new();
-        read(&self.broker, &outputs.totals, self.closed_windows(), |value| {
-            let (start, sums, row) = parse(value);
-            assert_eq!(
-                totals.insert(start, (sums.0, sums.1, row.num_of_ordered_customer.unwrap())),
-                None,
-                "a window came twice"
-            );
-        });
-        totals
-    }
-
-    fn check(&self, outputs: &Outputs) {
-        let closed = self.expected.totals.iter().take(self.closed_windows() as usize);
-        assert!(
-            self.read_totals(outputs).iter().eq(closed),
-            "the totals of {} differ from the recount",
-            outputs.name
-        );
-        let mut rows = Digest::default();
-        read(&self.broker, &outputs.keyed, self.expected.rows.count, |value| {
-            let (start, sums, row) = parse(value);
-            rows.add(((start, row.cust_id.unwrap().parse().unwrap()), sums));
-        });
-        assert_eq!(rows, self.expected.rows, "the keyed rows of {} differ from the recount", outputs.name);
+    /// All that has been committed must be in the recount, but for the window that starts at `excused`.
+    fn check(&self, outputs: &Outputs, excused: Option<i64>) {
+        let (mut rows, mut totals, mut others) = (Digest::default(), Totals::new(), Digest::default());
+        for topic in [&outputs.keyed, &outputs.totals] {
+            read(&self.broker.kafka, topic, Extent::All, |value| {
+                let row: Published<'_> = serde_json::from_slice(value).unwrap();
+                let (start, sums) = (row.start(), (row.num_of_orders, cents(row.total_order_amt.get())));
+                if Some(start) == excused {
+                    return;
+                }
+                if let Some(numbers) = row.others() {
+                    others.add((start, row.cust_id, numbers));
+                }
+                if *topic == outputs.keyed {
+                    rows.add((start, row.cust_id.unwrap(), sums));
+                } else {
+                    let total = (sums.0, sums.1, row.num_of_ordered_customer.unwrap());
+                    assert_eq!(totals.insert(start, total), None, "a window came twice");
+                }
+            });
+        }
+        let (closed, name) =
+            (self.expected.totals.iter().take(self.closed_windows() as usize), &outputs.name);
+        assert!(totals.iter().eq(closed), "the totals of {name} differ from the recount");
+        assert_eq!(rows, self.expected.rows, "the keyed rows of {name} differ from the recount");
+        assert_eq!(others, self.expected.others, "the other measures of {name} differ from the recount");
         // They would push the backlog out of the page cache.
         self.broker.delete_records(&outputs.keyed, 0, rows.count as i64);
-    }
-}
-
-/// The window's first second, and the orders with their cents.
-fn parse(value: &[u8]) -> (i64, (u64, i64), Published<'_>) {
-    let row: Published<'_> = serde_json::from_slice(value).unwrap();
-    let start = row.minute.parse::<DateTime>().unwrap().duration_since(jiff::civil::date(1970, 1, 1).into());
-    (start.as_secs(), (row.num_of_orders, cents(row.total_order_amt.get())), row)
-}
-
-struct Ended(std::process::Child);
-
-impl Drop for Ended {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
     }
 }

@@ -1,5 +1,10 @@
 //! The order statistics over backlogs: beside the peers, beside a bare read, on each database and at ten times the size.
 
+mod chart;
+
+use std::fs;
+use std::path::Path;
+
 use weir_harness::{Engine, Order, Usage};
 use weir_shared::pipeline::KeyTotals;
 
@@ -7,6 +12,7 @@ use crate::backlog::{Backlog, DENSE, KEYS, SHAPES, SPARSE, WIDE};
 use crate::race::{Peer, Run, Track};
 use crate::{median, quantile, rate, report, seconds};
 
+const PEERS: [Peer; 2] = [Peer::Flink, Peer::Streams];
 const LOOK_UPS: usize = 2000;
 /// A shorter run would mostly time the JVM's warming up.
 const FLINK_SECONDS_MIN: f64 = 30.0;
@@ -32,20 +38,23 @@ fn tell(who: &str, track: &Track, Run { seconds, usage }: Run) {
     report(who, format_args!("{rate}: {seconds:.1} s, {cpu_seconds:.1} CPU s, {peak_megabytes:.0} MB"));
 }
 
-/// The contestants take turns, and each ratio is the median over those rounds.
-fn race(track: &Track, peers: &[Peer], runs: u16) {
+/// The contestants take turns, and each ratio is the median over those rounds. `trial` is the first peer's run for
+/// the first round, if it has had one. Returns the medians of Weir and of each peer.
+fn race(track: &Track, peers: &[Peer], runs: u16, mut trial: Option<Run>) -> Vec<Run> {
     let round = |_| {
         (
             track.bare_read(),
             track.weir(engines()[0]).0,
-            Vec::from_iter(peers.iter().map(|&peer| track.peer(peer))),
+            Vec::from_iter(peers.iter().map(|&peer| trial.take().unwrap_or_else(|| track.peer(peer)))),
         )
     };
     let rounds: Vec<_> = (0..runs).map(round).collect();
     report("bare rdkafka read", rate(track.expected.records(), median(rounds.iter().map(|round| round.0))));
-    tell("Weir", track, medians(rounds.iter().map(|round| round.1)));
+    let mut results = vec![medians(rounds.iter().map(|round| round.1))];
+    tell("Weir", track, results[0]);
     for (index, peer) in peers.iter().enumerate() {
-        tell(&format!("{peer:?}"), track, medians(rounds.iter().map(|round| round.2[index])));
+        results.push(medians(rounds.iter().map(|round| round.2[index])));
+        tell(&format!("{peer:?}"), track, results[index + 1]);
     }
     let share = median(rounds.iter().map(|(bare, weir, _)| bare / weir.seconds));
     report("Weir's share of the bare read", format_args!("{:.0}%", 100.0 * share));
@@ -55,31 +64,42 @@ fn race(track: &Track, peers: &[Peer], runs: u16) {
         };
         report("Weir against the faster peer", format_args!("{:.1} times", median(rounds.iter().map(times))));
     }
+    results
 }
 
 pub fn alone(backlog: Backlog, runs: u16, scale: f64) {
-    race(&Track::new(backlog, scale), &[], runs);
+    race(&Track::new(backlog, scale), &[], runs, None);
 }
 
 /// Each backlog grows until Flink needs long enough, which `scale` multiplies.
 pub fn compare(runs: u16, scale: f64) {
-    for (backlog, first_guess) in [(DENSE, 4.0), (SPARSE, 5.0), (WIDE, 3.0)] {
+    // On two cores Flink needs about 40 s for these sizes, so that a lucky run is still long enough.
+    let groups = [(DENSE, 7.0), (SPARSE, 8.0), (WIDE, 3.0)].map(|(backlog, first_guess)| {
         let (mut size, wanted) = (first_guess * scale, FLINK_SECONDS_MIN * scale);
-        let track = loop {
+        let (track, trial) = loop {
             let track = Track::new(backlog, size);
-            match track.peer(Peer::Flink).seconds {
-                took if took >= wanted => break track,
-                took => size *= 1.3 * wanted / took,
+            match track.peer(PEERS[0]) {
+                trial if trial.seconds >= wanted => break (track, trial),
+                trial => size *= 1.3 * wanted / trial.seconds,
             }
         };
-        race(&track, &[Peer::Flink, Peer::Streams], runs);
-    }
+        let runs = race(&track, &PEERS, runs, Some(trial));
+        chart::Group { name: backlog.name, records: track.expected.records(), runs }
+    });
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("target");
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(folder.join("benchmarks.svg"), chart::svg(&groups)).unwrap();
+    println!("The chart is in target/benchmarks.svg");
 }
 
+/// `WEIR_SHAPE` chooses those that have it in their names.
 pub fn shapes(runs: u16, scale: f64) {
-    SHAPES
-        .into_iter()
-        .for_each(|backlog| race(&Track::new(backlog, scale), &[Peer::Flink, Peer::Streams], runs));
+    let wanted = std::env::var("WEIR_SHAPE").unwrap_or_default();
+    let chosen: Vec<_> = SHAPES.into_iter().filter(|shape| shape.name.contains(&wanted)).collect();
+    assert!(!chosen.is_empty(), "WEIR_SHAPE must be a part of one of {:?}", SHAPES.map(|shape| shape.name));
+    for shape in chosen {
+        race(&Track::new(shape, scale), &PEERS, runs, None);
+    }
 }
 
 /// Rows a second on each database.

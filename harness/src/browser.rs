@@ -1,7 +1,7 @@
 //! Headless Chromium, driven over WebDriver.
 
 use std::net::TcpStream;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use fantoccini::actions::{InputSource, MOUSE_BUTTON_LEFT, MouseActions, PointerAction};
 use fantoccini::elements::Element;
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-use crate::{free_port, runtime, until, wait};
+use crate::{Running, free_port, runtime, until, wait};
 
 const FLAGS: [&str; 9] = [
     "--headless",
@@ -29,18 +29,16 @@ pub struct Browser {
     client: Client,
     runtime: Runtime,
     session_url: String,
-    _driver: Driver,
+    _driver: Running,
     _profile: TempDir,
 }
-
-struct Driver(Child);
 
 impl Browser {
     pub fn open(url: &str) -> Self {
         let (port, profile, runtime) = (free_port(), TempDir::new().unwrap(), runtime());
         let mut driver = Command::new("chromedriver");
         driver.arg(format!("--port={port}")).stdout(Stdio::null()).stderr(Stdio::null());
-        let driver = Driver(driver.spawn().expect("chromedriver is installed"));
+        let driver = Running(driver.spawn().expect("chromedriver is installed"));
         wait("chromedriver", || TcpStream::connect(("127.0.0.1", port)).is_ok());
 
         let mut flags = FLAGS.map(String::from).to_vec();
@@ -152,12 +150,5 @@ impl Browser {
 impl Drop for Browser {
     fn drop(&mut self) {
         let _ = self.runtime.block_on(self.client.clone().close());
-    }
-}
-
-impl Drop for Driver {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
     }
 }

@@ -20,6 +20,7 @@ mod viewer;
 mod weir;
 
 use std::net::{Ipv4Addr, TcpListener};
+use std::process::Child;
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
@@ -42,6 +43,16 @@ pub use weir::{Reply, Weir};
 
 /// Long enough for a slow, busy machine. Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A process that is killed when this is dropped.
+pub struct Running(pub Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
 
 /// Asks until there is an answer.
 #[track_caller]

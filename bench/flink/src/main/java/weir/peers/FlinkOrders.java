@@ -2,6 +2,7 @@ package weir.peers;
 
 import static java.util.Map.entry;
 import static weir.peers.Orders.GRACE_MILLIS;
+import static weir.peers.Orders.WIDTH;
 import static weir.peers.Orders.WINDOW_MILLIS;
 
 import java.nio.file.Path;
@@ -13,7 +14,8 @@ import java.util.Optional;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
-import org.apache.flink.api.java.tuple.Tuple4;
+import org.apache.flink.api.java.tuple.Tuple3;
+import org.apache.flink.api.java.typeutils.TupleTypeInfo;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.connector.base.DeliveryGuarantee;
 import org.apache.flink.connector.kafka.lineage.DefaultKafkaDatasetFacet;
@@ -42,14 +44,19 @@ import weir.peers.Orders.Order;
 /**
  * The order statistics in Flink, exactly once, in one process.
  *
- * <p>Every stream holds tuples of a window's start, a customer, orders and cents. A total has its
+ * <p>Every stream holds tuples of a window's start, a customer and sums. A total has its
  * number of customers in the customer's place.
  */
 public final class FlinkOrders {
   private static final String LOOPBACK = "127.0.0.1";
   private static final String SOCKET_BUFFER_BYTES = Integer.toString(4 << 20);
-  private static final TypeInformation<Tuple4<Long, Long, Long, Long>> SUMS =
-      Types.TUPLE(Types.LONG, Types.LONG, Types.LONG, Types.LONG);
+  private static final int PARALLELISM = 2;
+  private static final TypeInformation<?> CUSTOMER = Orders.TEXT_KEYS ? Types.STRING : Types.LONG;
+  private static final TypeInformation<?> SUMS = Types.PRIMITIVE_ARRAY(Types.LONG);
+  private static final TypeInformation<Tuple3<Long, Object, long[]>> ROW =
+      Types.TUPLE(Types.LONG, CUSTOMER, SUMS);
+  private static final TypeInformation<Tuple3<Long, Object, long[]>> TOTAL =
+      Types.TUPLE(Types.LONG, Types.LONG, SUMS);
 
   /**
    * The last results wait half of this on average, while each checkpoint writes all of the state.
@@ -66,25 +73,37 @@ public final class FlinkOrders {
   public static void main(String[] arguments) throws Exception {
     String brokers = arguments[0];
     String keyed = arguments[2];
-    var environment = StreamExecutionEnvironment.createLocalEnvironment(2, settings(arguments[4]));
+    var environment =
+        StreamExecutionEnvironment.createLocalEnvironment(PARALLELISM, settings(arguments[4]));
     var minutes = TumblingEventTimeWindows.of(Duration.ofMillis(WINDOW_MILLIS));
     // Given to the source, which then keeps a watermark for each partition.
-    WatermarkStrategy<Tuple4<Long, Long, Long, Long>> grace =
+    WatermarkStrategy<Tuple3<Long, Object, long[]>> grace =
         WatermarkStrategy.forBoundedOutOfOrderness(Duration.ofMillis(GRACE_MILLIS));
-    DataStream<Tuple4<Long, Long, Long, Long>> rows =
+    // A reader without a partition would hold the watermark back for ever.
+    int readers = Math.min(PARALLELISM, Orders.PARTITIONS);
+    DataStream<Tuple3<Long, Object, long[]>> rows =
         environment
             .fromSource(source(brokers, arguments[1], keyed), grace, "orders")
-            .transform("combine", SUMS, new Combine(false))
-            .keyBy(row -> row.f1, Types.LONG)
+            .setParallelism(readers)
+            .transform("combine", ROW, new Combine(false))
+            .setParallelism(readers)
+            .keyBy(row -> row.f1, ((TupleTypeInfo<?>) ROW).getTypeAt(1))
             .window(minutes)
-            .reduce((a, b) -> Tuple4.of(a.f0, a.f1, a.f2 + b.f2, a.f3 + b.f3));
+            .reduce(FlinkOrders::add);
     rows.sinkTo(sink(brokers, keyed + "-rows", new Write(keyed, false)));
-    rows.transform("shares", SUMS, new Combine(true))
+    rows.transform("shares", TOTAL, new Combine(true))
         .windowAll(minutes)
-        .reduce((a, b) -> Tuple4.of(a.f0, a.f1 + b.f1, a.f2 + b.f2, a.f3 + b.f3))
+        .reduce((a, b) -> add(Tuple3.of(a.f0, (Long) a.f1 + (Long) b.f1, a.f2), b))
         .sinkTo(sink(brokers, keyed + "-totals", new Write(arguments[3], true)))
         .setParallelism(1);
     environment.execute(keyed);
+  }
+
+  /** In place, which heap state allows: it copies a value that a checkpoint still needs. */
+  private static Tuple3<Long, Object, long[]> add(
+      Tuple3<Long, Object, long[]> row, Tuple3<Long, Object, long[]> more) {
+    Orders.add(row.f2, more.f2);
+    return row;
   }
 
   private static Configuration settings(String folder) {
@@ -111,9 +130,9 @@ public final class FlinkOrders {
             entry("rest.bind-port", "0")));
   }
 
-  private static KafkaSource<Tuple4<Long, Long, Long, Long>> source(
+  private static KafkaSource<Tuple3<Long, Object, long[]>> source(
       String brokers, String topic, String group) {
-    return KafkaSource.<Tuple4<Long, Long, Long, Long>>builder()
+    return KafkaSource.<Tuple3<Long, Object, long[]>>builder()
         .setBootstrapServers(brokers)
         .setTopics(topic)
         .setGroupId(group)
@@ -127,9 +146,9 @@ public final class FlinkOrders {
         .build();
   }
 
-  private static KafkaSink<Tuple4<Long, Long, Long, Long>> sink(
+  private static KafkaSink<Tuple3<Long, Object, long[]>> sink(
       String brokers, String transactions, Write write) {
-    return KafkaSink.<Tuple4<Long, Long, Long, Long>>builder()
+    return KafkaSink.<Tuple3<Long, Object, long[]>>builder()
         .setBootstrapServers(brokers)
         .setRecordSerializer(write)
         .setDeliveryGuarantee(DeliveryGuarantee.EXACTLY_ONCE)
@@ -146,21 +165,22 @@ public final class FlinkOrders {
   }
 
   private static final class Read
-      implements KafkaRecordDeserializationSchema<Tuple4<Long, Long, Long, Long>> {
+      implements KafkaRecordDeserializationSchema<Tuple3<Long, Object, long[]>> {
     private static final long serialVersionUID = 1;
 
     @Override
     public void deserialize(
-        ConsumerRecord<byte[], byte[]> record, Collector<Tuple4<Long, Long, Long, Long>> out) {
+        ConsumerRecord<byte[], byte[]> record, Collector<Tuple3<Long, Object, long[]>> out) {
       Orders.announce();
       Order order = Orders.parse(record.value());
-      long start = Orders.windowOf(record.timestamp());
-      out.collect(Tuple4.of(start, order.customer(), 1L, order.cents()));
+      if (order != null) {
+        out.collect(Tuple3.of(Orders.windowOf(record.timestamp()), order.customer(), order.sums()));
+      }
     }
 
     @Override
-    public TypeInformation<Tuple4<Long, Long, Long, Long>> getProducedType() {
-      return SUMS;
+    public TypeInformation<Tuple3<Long, Object, long[]>> getProducedType() {
+      return ROW;
     }
   }
 
@@ -169,9 +189,9 @@ public final class FlinkOrders {
    * serialized and looked up in keyed state. It is emptied before every checkpoint, and so has no
    * state of its own, and before a watermark that closes a window, so that it makes nothing late.
    */
-  private static final class Combine extends AbstractStreamOperator<Tuple4<Long, Long, Long, Long>>
+  private static final class Combine extends AbstractStreamOperator<Tuple3<Long, Object, long[]>>
       implements OneInputStreamOperator<
-          Tuple4<Long, Long, Long, Long>, Tuple4<Long, Long, Long, Long>> {
+          Tuple3<Long, Object, long[]>, Tuple3<Long, Object, long[]>> {
     private static final long serialVersionUID = 1;
     private static final int MOST_HELD = 16_384;
 
@@ -186,7 +206,7 @@ public final class FlinkOrders {
     private transient long taken;
     private transient int toPass;
 
-    private record Key(long start, long customer) {}
+    private record Key(long start, Object customer) {}
 
     Combine(boolean totals) {
       this.totals = totals;
@@ -198,18 +218,22 @@ public final class FlinkOrders {
     }
 
     @Override
-    public void processElement(StreamRecord<Tuple4<Long, Long, Long, Long>> record) {
+    public void processElement(StreamRecord<Tuple3<Long, Object, long[]>> record) {
       if (toPass > 0) {
         toPass--;
         output.collect(record);
         return;
       }
       taken++;
-      Tuple4<Long, Long, Long, Long> row = record.getValue();
-      long[] sums = held.computeIfAbsent(new Key(row.f0, totals ? 0 : row.f1), key -> new long[3]);
-      sums[0]++;
-      sums[1] += row.f2;
-      sums[2] += row.f3;
+      Tuple3<Long, Object, long[]> row = record.getValue();
+      // A total's sums are followed by its number of customers.
+      long[] sums =
+          held.computeIfAbsent(
+              new Key(row.f0, totals ? null : row.f1), key -> new long[WIDTH + (totals ? 1 : 0)]);
+      Orders.add(sums, row.f2);
+      if (totals) {
+        sums[WIDTH]++;
+      }
       if (held.size() >= MOST_HELD) {
         flush();
       }
@@ -233,8 +257,8 @@ public final class FlinkOrders {
     private void flush() {
       held.forEach(
           (key, sums) -> {
-            var row = Tuple4.of(key.start(), totals ? sums[0] : key.customer(), sums[1], sums[2]);
-            output.collect(new StreamRecord<>(row, key.start()));
+            Object second = totals ? sums[WIDTH] : key.customer();
+            output.collect(new StreamRecord<>(Tuple3.of(key.start(), second, sums), key.start()));
           });
       // A few keys say little: they may be the first since the last flush.
       if (!totals && held.size() > MOST_HELD / 4 && taken < WORTHWHILE * held.size()) {
@@ -246,7 +270,7 @@ public final class FlinkOrders {
   }
 
   private static final class Write
-      implements KafkaRecordSerializationSchema<Tuple4<Long, Long, Long, Long>>,
+      implements KafkaRecordSerializationSchema<Tuple3<Long, Object, long[]>>,
           KafkaDatasetFacetProvider {
     private static final long serialVersionUID = 1;
 
@@ -268,14 +292,13 @@ public final class FlinkOrders {
 
     @Override
     public ProducerRecord<byte[], byte[]> serialize(
-        Tuple4<Long, Long, Long, Long> row, KafkaSinkContext context, Long timestamp) {
+        Tuple3<Long, Object, long[]> row, KafkaSinkContext context, Long timestamp) {
       if (minute == null || minute.start() != row.f0) {
         minute = new Minute(row.f0);
       }
       return totals
-          ? new ProducerRecord<>(topic, 0, minute.totalKey(), minute.total(row.f2, row.f3, row.f1))
-          : new ProducerRecord<>(
-              topic, 0, minute.rowKey(row.f1), minute.row(row.f1, row.f2, row.f3));
+          ? new ProducerRecord<>(topic, 0, minute.totalKey(), minute.total(row.f2, (Long) row.f1))
+          : new ProducerRecord<>(topic, 0, minute.rowKey(row.f1), minute.row(row.f1, row.f2));
     }
   }
 }

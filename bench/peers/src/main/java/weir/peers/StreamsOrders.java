@@ -2,13 +2,17 @@ package weir.peers;
 
 import static java.util.Map.entry;
 import static weir.peers.Orders.GRACE_MILLIS;
+import static weir.peers.Orders.PARTITIONS;
+import static weir.peers.Orders.WIDTH;
 import static weir.peers.Orders.WINDOW_MILLIS;
 
 import java.nio.ByteBuffer;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.TreeMap;
+import org.apache.kafka.common.serialization.Serde;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.StreamsBuilder;
@@ -35,13 +39,12 @@ import weir.peers.Orders.Order;
  * Processor API, which also saves the DSL's suppression buffer and its second changelog.
  */
 public final class StreamsOrders {
-  private static final int PARTITIONS = 16;
   private static final int SOCKET_BUFFER_BYTES = 4 << 20;
   private static final String ROWS = "rows";
   private static final String SUMS = "sums";
   private static final String PROGRESS = "progress";
 
-  /** The key of a report that has one window's share: its start, orders, cents and customers. */
+  /** The key of a report that has one window's share: its sums, customers and start. */
   private static final byte[] SHARE = {0};
 
   /** The key of a report that has a partition, and the first window that is still open in it. */
@@ -100,9 +103,10 @@ public final class StreamsOrders {
   private static Topology topology(String source, String keyed, String totals) {
     Duration window = Duration.ofMillis(WINDOW_MILLIS);
     var rows = Stores.inMemoryWindowStore(ROWS, window.plusMillis(GRACE_MILLIS), window, false);
+    Serde<?> customers = Orders.TEXT_KEYS ? Serdes.String() : Serdes.Long();
     var builder = new StreamsBuilder();
     builder.addStateStore(
-        Stores.windowStoreBuilder(rows, Serdes.Long(), Serdes.ByteArray())
+        Stores.windowStoreBuilder(rows, customers, Serdes.ByteArray())
             .withCachingEnabled()
             // Retention goes by the records' timestamps, and a backlog's are old.
             .withLoggingEnabled(Map.of("retention.ms", "-1")));
@@ -144,12 +148,12 @@ public final class StreamsOrders {
    * order but read only at a start: a hash map is faster to look in, and to go through at a close.
    */
   private static final class Rows implements Processor<byte[], byte[], byte[], byte[]> {
-    /** Orders, cents, and {@link #firstOpen} when they were written, by window and customer. */
-    private final TreeMap<Long, Map<Long, long[]>> open = new TreeMap<>();
+    /** The sums, and then {@link #firstOpen} when they were written, by window and customer. */
+    private final TreeMap<Long, Map<Object, long[]>> open = new TreeMap<>();
 
     private long firstOpen = Long.MIN_VALUE;
     private ProcessorContext<byte[], byte[]> context;
-    private WindowStore<Long, byte[]> store;
+    private WindowStore<Object, byte[]> store;
 
     @Override
     public void init(ProcessorContext<byte[], byte[]> context) {
@@ -160,7 +164,7 @@ public final class StreamsOrders {
             row -> {
               long[] sums = unpack(row.value);
               rowsOf(row.key.window().start()).put(row.key.key(), sums);
-              firstOpen = Math.max(firstOpen, sums[2]);
+              firstOpen = Math.max(firstOpen, sums[WIDTH]);
             });
       }
       // The store keeps a window for a while after it was published.
@@ -178,36 +182,33 @@ public final class StreamsOrders {
         publish(context.currentSystemTimeMs());
       }
       long start = Orders.windowOf(time);
-      if (start >= firstOpen) {
-        Order order = Orders.parse(record.value());
-        long[] sums = rowsOf(start).computeIfAbsent(order.customer(), customer -> new long[3]);
-        sums[0]++;
-        sums[1] += order.cents();
-        sums[2] = firstOpen;
+      Order order = start >= firstOpen ? Orders.parse(record.value()) : null;
+      if (order != null) {
+        long[] sums = rowsOf(start).computeIfAbsent(order.customer(), key -> new long[WIDTH + 1]);
+        Orders.add(sums, order.sums());
+        sums[WIDTH] = firstOpen;
         store.put(order.customer(), pack(sums), start);
       }
     }
 
-    private Map<Long, long[]> rowsOf(long start) {
+    private Map<Object, long[]> rowsOf(long start) {
       return open.computeIfAbsent(start, absent -> new HashMap<>());
     }
 
     private void publish(long time) {
       while (!open.isEmpty() && open.firstKey() < firstOpen) {
         var minute = new Minute(open.firstKey());
-        Map<Long, long[]> rows = open.remove(minute.start());
-        long orders = 0;
-        long cents = 0;
-        for (Map.Entry<Long, long[]> row : rows.entrySet()) {
-          long customer = row.getKey();
-          long[] sums = row.getValue();
-          orders += sums[0];
-          cents += sums[1];
+        Map<Object, long[]> rows = open.remove(minute.start());
+        long[] share = new long[WIDTH + 2];
+        for (Map.Entry<Object, long[]> row : rows.entrySet()) {
+          Object customer = row.getKey();
+          Orders.add(share, row.getValue());
           context.forward(
-              new Record<>(minute.rowKey(customer), minute.row(customer, sums[0], sums[1]), time));
+              new Record<>(minute.rowKey(customer), minute.row(customer, row.getValue()), time));
         }
-        byte[] share = pack(minute.start(), orders, cents, rows.size());
-        context.forward(new Record<>(SHARE, share, time));
+        share[WIDTH] = rows.size();
+        share[WIDTH + 1] = minute.start();
+        context.forward(new Record<>(SHARE, pack(share), time));
       }
       context.forward(new Record<>(CLOSED, pack(context.taskId().partition(), firstOpen), time));
     }
@@ -219,24 +220,34 @@ public final class StreamsOrders {
     private KeyValueStore<Long, byte[]> sums;
     private KeyValueStore<Long, Long> progress;
 
+    /** What {@link #progress} holds, since every report takes a look at all partitions. */
+    private final long[] reached = new long[PARTITIONS];
+
     @Override
     public void init(ProcessorContext<byte[], byte[]> context) {
       this.context = context;
       sums = context.getStateStore(SUMS);
       progress = context.getStateStore(PROGRESS);
+      try (var stored = progress.all()) {
+        stored.forEachRemaining(partition -> reached[partition.key.intValue()] = partition.value);
+      }
     }
 
     @Override
     public void process(Record<byte[], byte[]> record) {
       long[] report = unpack(record.value());
       if (record.key()[0] == SHARE[0]) {
-        byte[] stored = sums.get(report[0]);
-        long[] sum = stored == null ? new long[3] : unpack(stored);
-        sums.put(report[0], pack(sum[0] + report[1], sum[1] + report[2], sum[2] + report[3]));
+        long start = report[WIDTH + 1];
+        byte[] stored = sums.get(start);
+        long[] sum = stored == null ? new long[WIDTH + 1] : unpack(stored);
+        Orders.add(sum, report);
+        sum[WIDTH] += report[WIDTH];
+        sums.put(start, pack(sum));
         return;
       }
       long before = firstOpen();
       progress.put(report[0], report[1]);
+      reached[(int) report[0]] = report[1];
       long after = firstOpen();
       if (after > before) {
         publish(before, after, record.timestamp());
@@ -245,12 +256,7 @@ public final class StreamsOrders {
 
     /** Of the partition that is furthest behind. */
     private long firstOpen() {
-      long first = Long.MAX_VALUE;
-      for (long partition = 0; partition < PARTITIONS; partition++) {
-        Long start = progress.get(partition);
-        first = Math.min(first, start == null ? 0 : start);
-      }
-      return first;
+      return Arrays.stream(reached).min().orElseThrow();
     }
 
     private void publish(long from, long until, long time) {
@@ -259,8 +265,7 @@ public final class StreamsOrders {
             window -> {
               var minute = new Minute(window.key);
               long[] sum = unpack(window.value);
-              context.forward(
-                  new Record<>(minute.totalKey(), minute.total(sum[0], sum[1], sum[2]), time));
+              context.forward(new Record<>(minute.totalKey(), minute.total(sum, sum[WIDTH]), time));
               sums.delete(window.key);
             });
       }
