@@ -201,6 +201,7 @@ impl Sandbox {
             voters = voters.join(","),
             replicas = replicas,
             most = replicas / 2 + 1,
+            hands_over = replicas > 1,
         );
         let more = self
             .more_properties
