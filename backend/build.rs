@@ -9,6 +9,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use brotli::enc::BrotliEncoderParams;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
@@ -45,11 +46,16 @@ fn main() -> Result<()> {
         ("weir.js", fs::read(out.join("weir.js"))?),
         ("weir_bg.wasm", fs::read(out.join("weir_bg.wasm"))?),
     ];
-    let mut hash = DefaultHasher::new();
+    // The greatest effort saves a tenth, and takes too long for every debug build.
+    let quality = if env::var("PROFILE")? == "release" { 11 } else { 1 };
+    let (mut hash, effort) = (DefaultHasher::new(), BrotliEncoderParams { quality, ..Default::default() });
     for (name, bytes) in files {
         let mut gzip = GzEncoder::new(Vec::new(), Compression::best());
         gzip.write_all(&bytes)?;
         fs::write(out.join(format!("{name}.gz")), gzip.finish()?)?;
+        let mut brotli = Vec::new();
+        brotli::BrotliCompress(&mut &bytes[..], &mut brotli, &effort)?;
+        fs::write(out.join(format!("{name}.br")), brotli)?;
         fs::write(out.join(name), &bytes)?;
         bytes.hash(&mut hash);
     }
@@ -72,10 +78,10 @@ fn compile(root: &Path, out: &Path) -> Result<PathBuf> {
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.current_dir(root).args(["build", "--locked", "--package", "weir-frontend", "--profile", "wasm"]);
     cargo.args(["--target", TARGET, "--target-dir"]).arg(&target_dir);
-    // These are meant for the server's build: its processor's flags, and Clippy standing in for the compiler.
-    for variable in ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER"] {
-        cargo.env_remove(variable);
-    }
+    // Views without their types take an eighth less. This also displaces the flags for the server's processor.
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", "--cfg\x1ferase_components");
+    // Clippy stands in for the compiler in the server's build only.
+    cargo.env_remove("RUSTC_WORKSPACE_WRAPPER");
     ensure!(cargo.status().context("cannot run Cargo")?.success(), "the dashboard did not compile");
     Ok(target_dir.join(TARGET).join("wasm/weir-frontend.wasm"))
 }

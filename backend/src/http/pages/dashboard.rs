@@ -14,7 +14,8 @@ struct Asset {
     name: &'static str,
     media_type: &'static str,
     plain: &'static [u8],
-    gzipped: &'static [u8],
+    /// By encoding, the smallest first. Browsers ask for Brotli only over HTTPS and on loopback.
+    compressed: [(&'static str, &'static [u8]); 2],
 }
 
 macro_rules! asset {
@@ -23,7 +24,10 @@ macro_rules! asset {
             name: $name,
             media_type: $media_type,
             plain: include_bytes!(concat!(env!("OUT_DIR"), "/", $name)),
-            gzipped: include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".gz")),
+            compressed: [
+                ("br", include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".br"))),
+                ("gzip", include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".gz"))),
+            ],
         }
     };
 }
@@ -77,8 +81,10 @@ pub async fn asset(Path(name): Path<String>, request: HeaderMap) -> Response {
     };
     if mentions(IF_NONE_MATCH, ETAG) {
         (StatusCode::NOT_MODIFIED, headers).into_response()
-    } else if mentions(ACCEPT_ENCODING, "gzip") {
-        (headers, AppendHeaders([(header::CONTENT_ENCODING, "gzip")]), asset.gzipped).into_response()
+    } else if let Some((encoding, bytes)) =
+        asset.compressed.into_iter().find(|(name, _)| mentions(ACCEPT_ENCODING, name))
+    {
+        (headers, AppendHeaders([(header::CONTENT_ENCODING, encoding)]), bytes).into_response()
     } else {
         (headers, asset.plain).into_response()
     }
