@@ -33,3 +33,8 @@ pub mod topics;
 pub mod view;
 pub mod web;
 pub mod work;
+
+/// That this process may use.
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}

@@ -260,7 +260,7 @@ pub fn read(kafka: &Kafka, topic: &str, extent: Extent, mut visit: impl FnMut(&[
         Extent::All => ended.len() < from.len(),
     } {
         assert!(reader.dry_for() < 3 * DRY_MAX, "the end of {topic} has not come");
-        for event in reader.read(1024, Duration::from_millis(100)) {
+        for event in reader.read(1024, Duration::from_millis(100)).events() {
             match event.unwrap() {
                 Event::Record(message) => {
                     visit(message.record.value.unwrap_or_default());

@@ -1,18 +1,17 @@
 //! Twenty pipelines at once, and twenty replays, each beside one alone.
 
 use std::cell::Cell;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::thread::{self, sleep};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use weir::kafka::{Mix, Range, Scan};
 use weir::orders::TOPIC;
 use weir_harness::{Broker, Order, Weir, wait};
 use weir_shared::pipeline::{KeyTotals, PipelineStatus};
 use weir_shared::replay::ReplayState;
 
 use crate::backlog::DENSE;
+use crate::replay::digest;
 use crate::{definition, median, quantile, rate, report, seconds};
 
 const MANY: usize = 20;
@@ -116,17 +115,4 @@ fn timed(weir: &Weir, work: impl FnOnce() + Send) -> Figures {
     });
     let after = weir.usage();
     [took, after.cpu_seconds - before.cpu_seconds, after.peak_megabytes, quantile(millis, 0.99)]
-}
-
-/// Of each partition's committed records, in order.
-fn digest(broker: &Broker, topic: &str) -> Vec<u64> {
-    let range = Range::whole(&broker.kafka, &broker.kafka.topic(topic).unwrap()).unwrap();
-    let mut hashers = vec![DefaultHasher::new(); range.partitions.len()];
-    let mut scan = Scan::open(&broker.kafka, "digest", range, Mix::AsFetched).unwrap();
-    let add = |message: &weir::kafka::Message<'_>| {
-        let record = message.record;
-        (record.timestamp, record.key, record.value).hash(&mut hashers[record.partition.0 as usize]);
-    };
-    scan.run(|_| true, add).unwrap();
-    hashers.iter().map(Hasher::finish).collect()
 }

@@ -66,7 +66,7 @@ fn yielding(broker: &Broker, weir: &Weir) {
         for tick in 1..=20 {
             std::thread::sleep((Duration::from_millis(500) * tick).saturating_sub(started.elapsed()));
             lags.push((broker.ends("yielded").iter().sum::<i64>() - next.iter().sum::<i64>()) as f64);
-            for event in reader.read(speed / 2, Duration::ZERO) {
+            for event in reader.read(speed / 2, Duration::ZERO).events() {
                 if let Event::Record(message) = event.unwrap() {
                     next[message.record.partition.0 as usize] = message.record.offset.0 + 1;
                 }

@@ -93,7 +93,7 @@ fn small_jobs(broker: &Broker, weir: &Weir, runs: u16) {
 }
 
 /// Of each partition's committed records, in order.
-fn digest(broker: &Broker, topic: &str) -> Vec<u64> {
+pub fn digest(broker: &Broker, topic: &str) -> Vec<u64> {
     let range = Range::whole(&broker.kafka, &broker.kafka.topic(topic).unwrap()).unwrap();
     let mut hashers = vec![DefaultHasher::new(); range.partitions.len()];
     let mut scan = Scan::open(&broker.kafka, "digest", range, Mix::AsFetched).unwrap();

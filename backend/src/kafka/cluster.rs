@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rdkafka::admin::{AdminClient, AdminOptions};
 use rdkafka::client::{ClientContext, DefaultClientContext};
@@ -110,6 +110,14 @@ impl Kafka {
     pub fn ping(&self) -> Result<()> {
         // Any answer will do, "no such topic" and "not allowed" too.
         self.ask_about(CHECKPOINT_TOPIC).map(drop)
+    }
+
+    /// To a broker and back: the best of a few, since any one may have had to wait.
+    pub fn round_trip(&self) -> Result<Duration> {
+        (0..3).try_fold(Duration::MAX, |best, _| {
+            let asked = Instant::now();
+            self.metadata(Some(CHECKPOINT_TOPIC)).map(|_| best.min(asked.elapsed()))
+        })
     }
 
     pub fn topic(&self, name: &str) -> Result<TopicInfo> {

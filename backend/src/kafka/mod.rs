@@ -1,5 +1,6 @@
 //! Everything that talks to Kafka. Calls here block, so none may run on the async runtime unless it says so.
 
+mod abreast;
 mod acl;
 mod changes;
 mod checkpoint;
@@ -9,6 +10,7 @@ mod diagnosis;
 mod error;
 #[expect(unsafe_code, reason = "rdkafka has no safe wrapper for these calls")]
 mod ffi;
+mod gauge;
 mod groups;
 mod layout;
 mod limits;
@@ -28,7 +30,7 @@ pub use cluster::{Edge, Kafka, Offsets, TopicId, TopicInfo, TopicSettings, Topic
 pub use config::{Configured, configure};
 pub use error::{Error, Kind, Result};
 pub use ffi::admin::offsets::Mark;
-pub use ffi::consume::{Event, Headers, Message};
+pub use ffi::consume::{Batch, Event, Headers, Message};
 pub use ffi::produce::{HeaderList, murmur2};
 pub use groups::{Committed, Group, GroupMember, Membership};
 pub use layout::{INTERNAL_TOPICS, Layout, PartitionInfo, check_name};

@@ -2,7 +2,7 @@
 //! reading tells.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rdkafka::TopicPartitionList;
@@ -23,7 +23,7 @@ pub enum Next {
 impl Kafka {
     /// Those that have not answered by `until` are left out.
     pub fn peek(&self, from: &Positions, until: Instant) -> Result<BTreeMap<Place, Next>> {
-        let client: Rc<BatchConsumer> = BatchConsumer(
+        let client: Arc<BatchConsumer> = BatchConsumer(
             self.open(self.settings.peeker().set("group.id", "weir-console"), DefaultConsumerContext)?,
         )
         .into();

@@ -37,11 +37,15 @@ const COMMON: Properties = &[
 /// New partitions are noticed this soon, and so is a leader that the client has lost track of.
 const REFRESH: (&str, &str) = ("topic.metadata.refresh.interval.ms", "5000");
 
+/// A reader's `fetch.max.bytes`.
+pub const FETCH_BYTES: usize = 2 << 20;
+/// One fetch is under way at a time, and one that finds only partitions at their end holds up the next.
+const SHORT_WAIT: (&str, &str) = ("fetch.wait.max.ms", "20");
+/// These hold for each queue.
+const READ_AHEAD: [&str; 2] = ["queued.min.messages", "queued.max.messages.kbytes"];
+
 /// What a broker takes in one request by default. A copy leaves any lower limit to its topic.
 const RECORD_BYTES_MAX: usize = 100_000_000;
-
-/// Over the writer's defaults. The client spins through the last millisecond of a linger, so a batch should fill before that.
-const BULK: Properties = &[("linger.ms", "20"), ("queue.buffering.max.messages", "30000")];
 
 /// What Weir sets anew for each client, what idempotence or a shared group rules out, and librdkafka's other names for what
 /// Weir fixes.
@@ -65,7 +69,7 @@ impl Role {
             Self::Probe => &[],
             // Small fetches stay in the processor's cache, and a short back-off keeps the queue from running dry.
             Self::Reader => &[
-                ("fetch.max.bytes", "2000000"),
+                ("fetch.max.bytes", "2097152"),
                 ("queued.min.messages", "30000"),
                 ("queued.max.messages.kbytes", "32768"),
                 ("fetch.queue.backoff.ms", "1"),
@@ -73,7 +77,9 @@ impl Role {
             ],
             Self::Member => &[("heartbeat.interval.ms", "1000"), REFRESH],
             Self::Writer => &[
-                ("linger.ms", "2"),
+                // A commit ends the linger. The client spins through the last millisecond of one that runs out.
+                ("linger.ms", "500"),
+                ("queue.buffering.max.messages", "30000"),
                 ("retry.backoff.ms", "10"),
                 ("queue.buffering.max.kbytes", "32768"),
                 // A killed writer's open transaction hides later records from readers this long, at most.
@@ -180,17 +186,35 @@ impl Settings {
 
     /// A reader of a fixed range. With `queues`, its read-ahead is shared out among that many.
     pub(super) fn scanner(&self, queues: Option<usize>) -> ClientConfig {
-        // One fetch is under way at a time, and one that finds only partitions at their end holds up the next.
-        let wait = ("fetch.wait.max.ms", "20");
-        let Some(queues) = queues else { return self.client_with(Role::Reader, &[wait]) };
+        let Some(queues) = queues else { return self.client_with(Role::Reader, &[SHORT_WAIT]) };
         // These queues are mostly full, and each back-off ends with a look at them.
-        let mut config = self.client_with(Role::Reader, &[wait, ("fetch.queue.backoff.ms", "10")]);
-        for name in ["queued.min.messages", "queued.max.messages.kbytes"] {
+        let mut config = self.client_with(Role::Reader, &[SHORT_WAIT, ("fetch.queue.backoff.ms", "10")]);
+        for name in READ_AHEAD {
             config.set(name, (number(&config, name).unwrap_or(0) / queues).max(1).to_string());
         }
         // Each queue takes one more fetch than its share, and small records take several times their size in memory.
         if config.get("max.partition.fetch.bytes").is_none() {
-            config.set("max.partition.fetch.bytes", ((2 << 20) / queues).min(1 << 20).to_string());
+            config.set("max.partition.fetch.bytes", (FETCH_BYTES / queues).min(1 << 20).to_string());
+        }
+        config
+    }
+
+    /// Like a scanner's, with fetches that are `widened` times as large.
+    pub(super) fn backlog_reader(&self, queues: usize, widened: usize) -> ClientConfig {
+        let [all, each] =
+            [FETCH_BYTES, (FETCH_BYTES / queues).max(64 << 10)].map(|bytes| (bytes * widened).to_string());
+        let sizes = [
+            SHORT_WAIT,
+            ("fetch.max.bytes", &all),
+            ("max.partition.fetch.bytes", &each),
+            ("statistics.interval.ms", "250"),
+        ];
+        let mut config = self.client_with(Role::Reader, &sizes);
+        for name in READ_AHEAD {
+            config.set(
+                name,
+                (number(&config, name).unwrap_or(0) * widened / queues).clamp(1, 2_000_000).to_string(),
+            );
         }
         config
     }
@@ -201,7 +225,9 @@ impl Settings {
     }
 
     pub(super) fn writer(&self, load: Load) -> ClientConfig {
-        let mut config = self.client_with(Role::Writer, if let Load::Own = load { &[] } else { BULK });
+        // Those who read a copy uncommitted see its pace.
+        let mut config =
+            self.client_with(Role::Writer, if let Load::Own = load { &[] } else { &[("linger.ms", "20")] });
         let Load::Copies { batch_bytes_max, record_bytes_max, zstd } = load else { return config };
         // A broker refuses a whole batch that is larger than the topic allows.
         let batch =
@@ -259,6 +285,16 @@ impl Settings {
         for (name, value) in defaults.chain(own).chain(role.fixed().iter().copied()) {
             config.set(name, value);
         }
+        // Weir's defaults give way to the user's limits, or the client would refuse to start.
+        let answer = number(&config, "receive.message.max.bytes").map(|bytes| bytes.saturating_sub(512));
+        let delivery =
+            ["message.timeout.ms", "delivery.timeout.ms"].iter().filter_map(|name| number(&config, name));
+        let linger = delivery.filter(|&millis| millis > 0).min().map(|millis| millis / 2);
+        for (name, most) in [("fetch.max.bytes", answer), ("linger.ms", linger)] {
+            if let Some((own, most)) = number(&config, name).zip(most) {
+                config.set(name, own.min(most).to_string());
+            }
+        }
         // A client refuses to start if the first of these is less than the second.
         for (most, least) in
             [("fetch.max.bytes", "message.max.bytes"), ("reconnect.backoff.max.ms", "reconnect.backoff.ms")]
@@ -296,6 +332,12 @@ mod tests {
         assert_eq!(tuned.client(Role::Reader).get("fetch.max.bytes"), Some("9000000"));
         let large = with("message.max.bytes", "5000000").unwrap();
         assert_eq!(large.client(Role::Reader).get("fetch.max.bytes"), Some("5000000"));
+        let capped = with("receive.message.max.bytes", "10000000").unwrap();
+        assert_eq!(capped.backlog_reader(16, 8).get("fetch.max.bytes"), Some("9999488"));
+        assert_eq!(
+            with("delivery.timeout.ms", "400").unwrap().writer(Load::Own).get("linger.ms"),
+            Some("200")
+        );
         for (name, value) in [
             ("isolation.level", "read_uncommitted"),
             ("topic.auto.offset.reset", "latest"),

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
@@ -102,7 +102,7 @@ pub struct Subscriber {
     // Fields drop in this order, and the queues must go before their client.
     records: Queue,
     events: Bell,
-    inner: Rc<BatchConsumer<Listener>>,
+    inner: Arc<BatchConsumer<Listener>>,
     group: String,
 }
 
@@ -113,7 +113,7 @@ impl Subscriber {
         let client_id = format!("{}-{name}", config.get("client.id").unwrap_or_default());
         let consumer =
             kafka.open(config.set("group.id", group).set("client.id", client_id), Listener::default())?;
-        let inner = Rc::new(BatchConsumer(consumer));
+        let inner = Arc::new(BatchConsumer(consumer));
         let (mut records, mut events) = (inner.queue()?, inner.bell()?);
         for bell in [&mut records.bell, &mut events] {
             let owner = thread::current();

@@ -16,6 +16,7 @@ use super::{Error, HeaderList, Kafka, Result};
 use crate::record::{Partition, Time};
 
 const CALL_WITHIN: Duration = Duration::from_secs(10);
+const HURRY_AFTER: Duration = Duration::from_millis(20);
 const POLL: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
@@ -33,10 +34,8 @@ pub struct Outgoing<'a> {
 /// What a writer's records are like.
 #[derive(Clone, Copy, Debug)]
 pub enum Load {
-    /// Weir's own: small, and wanted soon.
+    /// Weir's own, which are small.
     Own,
-    /// Weir's own, many at a time.
-    Results,
     /// Anyone's, in bulk, with the least and the greatest of their topics' size limits.
     Copies { batch_bytes_max: Option<usize>, record_bytes_max: Option<usize>, zstd: bool },
 }
@@ -102,7 +101,9 @@ impl Writer {
             match self.producer.enqueue(&mut outgoing, 0)? {
                 Ok(()) => return Ok(()),
                 Err(RDKafkaErrorCode::QueueFull) => {
-                    self.wait(*full_since.get_or_insert_with(Instant::now))?
+                    // Hurried, the client spins while the broker is behind. But no batch may be full.
+                    let since = *full_since.get_or_insert_with(Instant::now);
+                    self.wait(since, since.elapsed() > HURRY_AFTER)?
                 }
                 // The commit cannot succeed now, and its error says why.
                 Err(RDKafkaErrorCode::State) => {
@@ -126,7 +127,7 @@ impl Writer {
             if in_flight < fewest.0 {
                 fewest = (in_flight, Instant::now());
             }
-            self.wait(fewest.1)?;
+            self.wait(fewest.1, true)?;
         }
         if let Some(refusal) = producer.context().0.get() {
             return Err(Error::Refused(refusal.clone()));
@@ -143,12 +144,16 @@ impl Writer {
         self.producer.client().poll(Duration::ZERO);
     }
 
-    fn wait(&self, since: Instant) -> Result<()> {
+    fn wait(&self, since: Instant, hurry: bool) -> Result<()> {
         if since.elapsed() > CALL_WITHIN {
             return Err(Error::Other("the brokers are not taking records".into()));
         }
         self.idle();
-        std::thread::sleep(POLL);
+        if hurry {
+            self.producer.hurry(POLL)
+        } else {
+            std::thread::sleep(POLL)
+        }
         Ok(())
     }
 }

@@ -68,7 +68,7 @@ impl Orders {
                 continue;
             }
             let (mut intake, mut events) = (Intake::default(), 0);
-            for event in session.reader.read(allowed, WAIT) {
+            for event in session.reader.read(allowed, WAIT).events() {
                 events += 1;
                 match event? {
                     Event::Record(Message { record, .. }) => {

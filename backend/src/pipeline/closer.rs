@@ -9,13 +9,13 @@ use anyhow::Result;
 use weir_shared::pipeline::HeldBy;
 
 use super::clock::Clocks;
-use super::consume::BACKLOG_OFFSETS;
+
 use super::hints::{AHEAD, Future, hints};
 use super::ledger::Ledger;
 use super::plan::Emit;
 use super::{Pipeline, Query, Surveyed};
 use crate::record::{Millis, Time};
-use crate::source::Survey;
+use crate::source::{BACKLOG_OFFSETS, Survey};
 use crate::store::pipelines::List;
 use crate::work::{Context, Every};
 

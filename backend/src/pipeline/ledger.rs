@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use parking_lot::Mutex;
 use weir_shared::pipeline::{Definition, Gap, GapKind};
 
+use super::clock::Clocks;
 use super::fold::{Deltas, WindowDelta};
 use super::plan::Plan;
 use super::start::Start;
@@ -152,9 +153,7 @@ impl Ledger {
         // A pruned window would come back with only these records, and be published a second time.
         let windows = deltas.windows.range(progress.pruned_before.unwrap_or(Time(i64::MIN))..);
         self.add(tx, &self.tables, windows.clone(), progress)?;
-        let given = windows
-            .clone()
-            .map(|(&start, delta)| (start, delta.rows.values().map(|tally| tally.count).sum()));
+        let given = windows.clone().map(|(&start, delta)| (start, delta.rows.records()));
         pipelines::count_given(tx, &self.id, given)?;
         let firsts = windows.flat_map(|(&start, delta)| {
             delta.first_offsets.iter().map(move |&(partition, offset)| (start, partition, offset))
@@ -196,15 +195,26 @@ impl Ledger {
                 }),
             });
             if let Some(keyed) = &mut keyed {
-                let rows = delta.sorted();
                 // The distinct count is the number of rows, so nothing assumes that a key stays in one partition.
-                window.keys += keyed.add(&window.label, window.keys > 0, &rows)?;
+                window.keys += keyed.add(&window.label, window.keys > 0, delta.rows.sorted())?;
             }
-            delta.rows.values().for_each(|tally| window.tally.merge(tally, &self.plan.layout.aggregates));
+            let aggregates = &self.plan.layout.aggregates;
+            window.tally.merge(&delta.rows.total(aggregates), aggregates);
             windows.push(WindowRow { late: window.late + delta.late, version, ..window });
         }
         keyed.map_or(Ok(()), |keyed| keyed.finish())?;
         tables.totals.put(tx, &windows)
+    }
+
+    /// Closes the windows that every partition's saved clock has passed.
+    pub fn close_passed(&self, tx: &Tx<'_>, now: Time) -> Result<()> {
+        // Watched for no time, no partition is quiet.
+        let clocks = Clocks {
+            lanes: sources::lanes(tx, &self.source.group)?,
+            ends: Default::default(),
+            watched: now..now,
+        };
+        clocks.closable_through(&self.plan.windowing).map_or(Ok(()), |end| self.close(tx, end))
     }
 
     /// Closes every window that ends at or before `end`. None ever reopens.

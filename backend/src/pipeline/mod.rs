@@ -10,6 +10,7 @@ pub mod audit;
 mod clock;
 mod closer;
 mod consume;
+mod crew;
 mod duty;
 pub mod export;
 mod fold;

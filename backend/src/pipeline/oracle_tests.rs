@@ -11,7 +11,7 @@ use weir_harness::{Database, Engine};
 use weir_shared::pipeline::Definition;
 
 use super::clock::Clocks;
-use super::fold::{Deltas, Fold};
+use super::fold::{Deltas, Fold, Parsed};
 use super::ledger::{Ledger, Origin};
 use super::publish::{Checkpoint, publish};
 use super::retention::Retention;
@@ -128,16 +128,21 @@ impl<'a> World<'a> {
         match *step {
             Step::Read { partition, records } => {
                 let (events, partition) = (&self.topic[partition], Partition(partition as i32));
-                for (event, offset) in
-                    events.iter().zip(0..).skip(self.fold.cursor.step(partition).to.0 as usize).take(records)
-                {
+                let from = self.fold.cursor.step(partition).to.0;
+                let json = |event: &Option<Sale>| {
                     let json = event.map(
                         |sale| json!({ "t": ORIGIN + sale.second, "k": sale.customer, "v": sale.amount }),
                     );
-                    let json = json.unwrap_or_default().to_string();
-                    let (offset, value) = (Offset(offset), Some(json.as_bytes()));
-                    self.fold.add(Record { partition, offset, timestamp: None, key: None, value }, now);
-                }
+                    json.unwrap_or_default().to_string()
+                };
+                let values: Vec<_> = events.iter().skip(from as usize).take(records).map(json).collect();
+                let record = |number: usize| {
+                    let (offset, value) = (Offset(from + number as i64), Some(values[number].as_bytes()));
+                    Record { partition, offset, timestamp: None, key: None, value }
+                };
+                let (mut parser, mut parsed) = (self.fold.parser(), Parsed::default());
+                (0..values.len()).for_each(|number| parser.add(number, record(number), now, &mut parsed));
+                self.fold.add(&parsed, record, now);
             }
             Step::Save => {
                 let deltas = self.fold.take();

@@ -12,7 +12,7 @@ use super::hints::{AHEAD, Future, hints};
 use super::start::Start;
 use super::{Plan, query};
 use crate::kafka::{Mix, Range, Scan};
-use crate::record::{Decimal, Offset, Tally, Time};
+use crate::record::{Decimal, Offset, Time};
 use crate::selection::Selection;
 use crate::store::sources::Lane;
 use crate::work::Context;
@@ -63,8 +63,7 @@ pub fn preview(context: &Context, definition: &Definition) -> Result<PipelinePre
     let mut future = Future::default();
     let mut windows = Vec::new();
     for (&start, delta) in &deltas.windows {
-        let mut tally = Tally::default();
-        delta.rows.values().for_each(|row| tally.merge(row, &plan.layout.aggregates));
+        let tally = delta.rows.total(&plan.layout.aggregates);
         match start > now + AHEAD {
             true => (future.ahead, future.by) = (future.ahead + tally.count, Some(start - now)),
             false => future.recent += tally.count,

@@ -80,15 +80,25 @@ impl Pipeline {
     ) -> Result<()> {
         // When running values were last sent, and of which version. After a restart they are all sent again.
         let mut running = (Time::now(), Version::default());
+        let mut idle_at = None;
         while !context.stopping() {
             let since = matches!(self.plan.emit, Emit::Every(gap) if Time::now() - running.0 >= gap)
                 .then_some(running.1);
+            // The wall time, not the window's, or retention would take old windows at once.
+            let timestamp = Some(Time::now());
             let send = |topic: &str, key: &[u8], value: &[u8]| {
                 let (key, value) = (Some(key), Some(value));
-                // With the wall time, not the window's, or retention would take old windows at once.
-                Ok(output.writer.send(Outgoing { topic, key, value, ..Outgoing::default() })?)
+                Ok(output.writer.send(Outgoing { topic, timestamp, key, value, ..Outgoing::default() })?)
             };
-            match context.store.read(|tx| publish(ledger, tx, checkpoint, since, PUBLISH_ROWS_MAX, send))? {
+            let commits = context.store.all_commits();
+            let published = match since.is_none() && commits.is_some() && commits == idle_at {
+                true => None,
+                false => {
+                    context.store.read(|tx| publish(ledger, tx, checkpoint, since, PUBLISH_ROWS_MAX, send))?
+                }
+            };
+            idle_at = commits.filter(|_| published.is_none());
+            match published {
                 Some(next) => {
                     output.commit(&next)?;
                     let has_sent_running = since.is_some() && !checkpoint.is_midway() && !next.is_midway();
@@ -109,6 +119,6 @@ impl Pipeline {
 
 /// Fences whoever published before, and returns how far they came.
 pub fn resume(context: &Context, ledger: &Ledger) -> Result<(Checkpointed, Checkpoint)> {
-    let (output, checkpoint) = topics::resume_writer(context, &ledger.source.group, Load::Results)?;
+    let (output, checkpoint) = topics::resume_writer(context, &ledger.source.group, Load::Own)?;
     Ok((output, checkpoint.unwrap_or_default()))
 }

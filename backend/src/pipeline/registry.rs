@@ -112,6 +112,11 @@ impl Pipelines {
         let Context { kafka, store, .. } = &self.context;
         let plan = Plan::checked(&definition)?;
         let start = Start::resolve(&self.context, &plan)?;
+        let existing = plan
+            .result_topics()
+            .iter()
+            .map(|topic| kafka.find_topic(topic))
+            .collect::<Result<Vec<_>, _>>()?;
         let mut runs = self.lock()?;
         let taken = || {
             Refusal::State(format!(
@@ -124,11 +129,12 @@ impl Pipelines {
             self.all.read().len() < PIPELINES_MAX,
             Refusal::State(format!("there are {PIPELINES_MAX} pipelines already"))
         );
-        for topic in plan.result_topics() {
+        if let Some(topic) = existing.into_iter().flatten().next() {
             // Even an empty one may be someone's, who has yet to write to it.
-            let cause =
-                format!("the topic {topic} exists already; choose another name, or others under `names`");
-            ensure!(kafka.find_topic(&topic)?.is_none(), Refusal::State(cause));
+            bail!(Refusal::State(format!(
+                "the topic {} exists already; choose another name, or others under `names`",
+                topic.name
+            )));
         }
         match Ledger::create(store, &definition, &plan, Origin::Api, Some(&start))
             .map_err(anyhow::Error::downcast)
@@ -138,7 +144,9 @@ impl Pipelines {
             Err(Err(outage)) => return Err(outage),
         }
         self.follow(&mut runs)?;
-        self.known(&plan.name)?.status(Lag::Measured)
+        let pipeline = self.known(&plan.name)?;
+        drop(runs);
+        pipeline.status(Lag::Measured)
     }
 
     /// Once a pause returns, the pipeline saves nothing more. A deletion waits until the answer is made.

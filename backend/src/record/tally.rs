@@ -14,6 +14,18 @@ pub enum Aggregate {
 }
 
 impl Aggregate {
+    /// Takes each of `values` into what its aggregate has kept.
+    #[inline]
+    pub fn merge(aggregates: &[Self], kept: &mut [Decimal], values: &[Decimal]) {
+        for ((kept, &value), aggregate) in kept.iter_mut().zip(values).zip(aggregates) {
+            *kept = match aggregate {
+                Self::Sum | Self::Avg => kept.plus(value),
+                Self::Min => kept.min(value),
+                Self::Max => kept.max(value),
+            };
+        }
+    }
+
     /// What a person sees for `count` records that came to `kept`.
     pub fn result(self, kept: Decimal, count: u64) -> Decimal {
         if self == Self::Avg { kept.mean(count) } else { kept }
@@ -33,13 +45,7 @@ impl Tally {
             return self.clone_from(other);
         }
         self.count += other.count;
-        for ((kept, &value), aggregate) in self.values.iter_mut().zip(&other.values).zip(aggregates) {
-            *kept = match aggregate {
-                Aggregate::Sum | Aggregate::Avg => kept.plus(value),
-                Aggregate::Min => kept.min(value),
-                Aggregate::Max => kept.max(value),
-            };
-        }
+        Aggregate::merge(aggregates, &mut self.values, &other.values);
     }
 
     /// Of no records, a sum is 0 and the other measures are nothing.

@@ -186,6 +186,11 @@ impl Store {
         rustix::fs::statvfs(path).ok().map(|disk| disk.f_bavail * disk.f_frsize)
     }
 
+    /// `None` if others commit too.
+    pub fn all_commits(&self) -> Option<Commits> {
+        (!self.is_shared()).then(|| *self.shared.commits.lock())
+    }
+
     /// Waits until this instance has committed since `seen`, but no longer than `timeout`.
     pub fn await_commit(&self, seen: &mut Commits, timeout: Duration) {
         let mut commits = self.shared.commits.lock();

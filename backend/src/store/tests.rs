@@ -87,11 +87,7 @@ fn one(amount: &str) -> Tally {
 fn add(store: &Store, tables: &Tables, rows: &BTreeMap<String, Tally>) -> u64 {
     write(store, |tx| {
         let mut writer = tables.keyed.as_ref().unwrap().writer(tx, Version(1));
-        let new = writer.add(
-            "w",
-            true,
-            &rows.iter().map(|(key, tally)| (key.as_str(), tally)).collect::<Vec<_>>(),
-        )?;
+        let new = writer.add("w", true, rows.iter().map(|(key, tally)| (key.into(), tally.clone())))?;
         writer.finish().map(|()| new)
     })
 }

@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+mod backlogs;
 mod console;
 mod crashes;
 mod dashboard;

@@ -42,7 +42,7 @@ impl Reading<'_> {
                     + SHOWN_A_SECOND
                         * std::mem::replace(&mut credited_at, Instant::now()).elapsed().as_secs_f64())
                 .min(SHOWN_AT_ONCE);
-                for event in reader.read(1024, Duration::from_millis(50)) {
+                for event in reader.read(1024, Duration::from_millis(50)).events() {
                     let Event::Record(message) = event? else { continue };
                     next.insert(message.record.partition, message.record.offset.next());
                     if self.consider(&message) {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::ptr;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rdkafka::bindings as rd;
@@ -18,15 +18,18 @@ use crate::kafka::acl::{On, Operation};
 use crate::kafka::{Error, Result};
 use crate::record::{Header, Offset, Partition, Record, Time};
 
+/// What the client keeps for each record, beside the record's own bytes.
+pub const MESSAGE_BYTES: usize = 300;
+
 /// A consumer whose records go to queues of their own, apart from its errors, log lines and rebalances.
 pub struct BatchConsumer<C: ConsumerContext = DefaultConsumerContext>(pub Enrolled<BaseConsumer<C>>);
 
 impl<C: ConsumerContext + 'static> BatchConsumer<C> {
-    pub fn queue(self: &Rc<Self>) -> Result<Queue> {
+    pub fn queue(self: &Arc<Self>) -> Result<Queue> {
         let client = self.0.client().native_ptr();
         // SAFETY: the handle is ours to free, and the queue keeps `client` alive.
         let handle = unsafe { Owned::new(rd::rd_kafka_queue_new(client), rd::rd_kafka_queue_destroy)? };
-        Ok(Queue { held: VecDeque::new(), bell: Bell::silent(handle), client, _consumer: self.clone() })
+        Ok(Queue { held: VecDeque::new(), bell: Bell::silent(handle), client, consumer: self.clone() })
     }
 
     /// Of the queue that `poll` serves.
@@ -69,7 +72,7 @@ pub struct Queue {
     // Fields drop in this order, and the consumer cannot close while a queue of its own is held.
     pub(in crate::kafka) bell: Bell,
     client: *mut rd::rd_kafka_t,
-    _consumer: Rc<dyn Any>,
+    consumer: Arc<dyn Any + Send + Sync>,
 }
 
 impl Queue {
@@ -136,6 +139,11 @@ impl Queue {
         }
     }
 
+    /// Hands over the events that are held.
+    pub fn take(&mut self) -> Batch {
+        Batch { messages: std::mem::take(&mut self.held).into(), _consumer: self.consumer.clone() }
+    }
+
     pub fn clear(&mut self) {
         while !self.held.is_empty() {
             self.advance();
@@ -146,6 +154,52 @@ impl Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         self.clear();
+    }
+}
+
+/// Events that have left their queue, and may go to another thread.
+pub struct Batch {
+    messages: Vec<*mut rd::rd_kafka_message_t>,
+    _consumer: Arc<dyn Any + Send + Sync>,
+}
+
+// SAFETY: librdkafka ties no message to a thread, and these are the batch's alone.
+unsafe impl Send for Batch {}
+
+impl Batch {
+    pub fn len(&self) -> usize {
+        self.messages.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.messages.is_empty()
+    }
+
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        // SAFETY: a message is freed only with the batch.
+        self.messages
+            .iter()
+            .map(|&message| unsafe { MESSAGE_BYTES + (*message).len + (*message).key_len })
+            .sum()
+    }
+
+    #[inline]
+    pub fn event(&self, index: usize) -> Result<Event<'_>> {
+        // SAFETY: a message is freed only with the batch.
+        unsafe { event(self.messages[index]) }
+    }
+
+    #[inline]
+    pub fn events(&self) -> impl DoubleEndedIterator<Item = Result<Event<'_>>> {
+        (0..self.len()).map(|index| self.event(index))
+    }
+}
+
+impl Drop for Batch {
+    fn drop(&mut self) {
+        // SAFETY: the messages were ours, and their client is still alive.
+        self.messages.iter().for_each(|&message| unsafe { rd::rd_kafka_message_destroy(message) });
     }
 }
 

@@ -4,6 +4,7 @@ use std::ffi::{CString, c_void};
 use std::marker::PhantomData;
 use std::ptr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rdkafka::bindings::{self as rd, rd_kafka_vtype_t as Kind, rd_kafka_vu_s__bindgen_ty_1 as Argument};
 use rdkafka::producer::{BaseProducer, Producer, ProducerContext};
@@ -11,7 +12,7 @@ use rdkafka::types::RDKafkaErrorCode;
 
 use super::consume::Headers;
 use super::token::Enrolled;
-use super::{Bell, Owned, c_string};
+use super::{Bell, Owned, c_string, millis};
 use crate::kafka::{Outgoing, Result};
 use crate::record::{Header, Partition};
 
@@ -103,6 +104,12 @@ impl<C: ProducerContext<DeliveryOpaque = usize>> TopicProducer<C> {
             )?
         };
         Ok(Bell::silent(handle))
+    }
+
+    /// Sends what lingers, and waits up to `most` for all to be acknowledged.
+    pub fn hurry(&self, most: Duration) {
+        // SAFETY: the client is alive.
+        unsafe { rd::rd_kafka_flush(self.producer.client().native_ptr(), millis(most)) };
     }
 
     /// Those that it has been given records for.

@@ -58,10 +58,8 @@ impl Comparison<'_> {
         if let Some(recounted) = self.recount.totals.look_up(tx, [start])?.remove(&start) {
             tally = recounted.tally;
         }
-        self.late
-            .iter()
-            .flat_map(|late| late.rows.values())
-            .for_each(|late| tally.merge(late, &plan.layout.aggregates));
+        let aggregates = &plan.layout.aggregates;
+        self.late.iter().for_each(|late| tally.merge(&late.rows.total(aggregates), aggregates));
         // Compaction, now or once, and a log that was cut short all leave the partition's start where it was.
         match pipelines::given(tx, &self.ledger.id, start)? {
             Some(given) if tally.count < given => {
@@ -151,9 +149,9 @@ impl Comparison<'_> {
             Ok(())
         })?;
         for (key, late) in
-            self.late.iter().flat_map(|late| &late.rows).filter(|(key, _)| key.as_str() >= from)
+            self.late.iter().flat_map(|late| late.rows.iter()).filter(|(key, _)| key.as_str() >= from)
         {
-            page.entry(key.clone()).or_default().1.merge(late, &self.ledger.plan.layout.aggregates);
+            page.entry(key).or_default().1.merge(&late, &self.ledger.plan.layout.aggregates);
         }
         // Each side is whole up to this key, since it has given one more row than a page has.
         let next = page.keys().nth(PAGE).cloned();

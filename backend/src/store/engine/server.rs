@@ -14,7 +14,7 @@ use crate::store::sql::Cells;
 pub const PROMPTLY: Duration = Duration::from_secs(5);
 /// Above the time that a statement may wait for a lock.
 pub const ANSWER_WITHIN: Duration = Duration::from_secs(LOCK_SECONDS as u64 + 30);
-/// A save of half a million rows holds its pipeline for some seconds, and every instance may be queued with one.
+/// A save of a million rows holds its pipeline for some seconds, and every instance may be queued with one.
 pub const LOCK_SECONDS: u32 = 60;
 /// The server ends a writer that is silent for this long, so that a frozen instance loses its locks.
 pub const WRITER_IDLE_SECONDS: u32 = 5;

@@ -253,13 +253,18 @@ impl KeyedWriter<'_> {
 
     /// Merges tallies, which are in key order, into a window's rows, and returns how many of the keys were new.
     /// The merging is done here and not in SQL, so that it is the same on every database.
-    pub fn add(&mut self, label: &str, window_has_rows: bool, rows: &[(&str, &Tally)]) -> Result<u64> {
+    pub fn add(
+        &mut self,
+        label: &str,
+        window_has_rows: bool,
+        rows: impl Iterator<Item = (CompactString, Tally)>,
+    ) -> Result<u64> {
         // A window that is said to have no rows may have some that were put there by hand.
         let (mut new_keys, is_certain) = (0, window_has_rows || self.is_past_the_end(label)?);
-        for rows in rows.chunks(PAGE) {
+        let mut left = rows.peekable();
+        while left.peek().is_some() {
             // They lie all over a large table. In a loop that does nothing else, the waits for memory overlap.
-            let rows: Vec<_> =
-                rows.iter().map(|&(key, tally)| (CompactString::new(key), tally.clone())).collect();
+            let rows: Vec<_> = left.by_ref().take(PAGE).collect();
             let mut stored = vec![None; if window_has_rows { rows.len() } else { 0 }];
             self.table.look_up(
                 self.tx,

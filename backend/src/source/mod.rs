@@ -3,18 +3,24 @@
 //! Kafka decides who reads which partition. The database decides from where: a job saves its offsets in the same
 //! transaction as its results, and every session starts from there.
 
+mod gait;
+
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, ensure};
 
-use crate::kafka::{self, Edge, Member, Reader, TopicInfo};
+pub use gait::BACKLOG_OFFSETS;
+use gait::{Gait, Going};
+
+use crate::kafka::{self, Batch, Edge, Member, Reader, TopicInfo};
 use crate::record::{Offset, Partition, Time};
 use crate::store::sources::{self, Advance, Lane};
 use crate::store::{Redo, pipelines};
 use crate::work::{Context, Every, Halt, Trouble};
 
 const MEMBER_POLL: Duration = Duration::from_millis(100);
+const JOINED_WITHIN: Duration = Duration::from_secs(2);
 const TOPIC_POLL: Duration = Duration::from_millis(200);
 const ADVERTISE_EVERY: Duration = Duration::from_secs(1);
 /// A reader that gives nothing for this long, though its partitions have more, is replaced.
@@ -124,21 +130,39 @@ impl Source {
             }
             context.sleep(TOPIC_POLL);
         }
-        let member = Member::join(&context.kafka, &self.group, &self.topic)?;
-        let mut assignment = None;
+        let (member, joined) = (Member::join(&context.kafka, &self.group, &self.topic)?, Instant::now());
+        let (mut assignment, mut next_gait) = (None, None);
         while !context.stopping() {
             let Some(partitions) = assignment.take() else {
-                assignment = member.poll(MEMBER_POLL)?;
+                // A poll waits its time out, whatever it has served.
+                assignment = member.poll(if joined.elapsed() < JOINED_WITHIN {
+                    MEMBER_POLL / 20
+                } else {
+                    MEMBER_POLL
+                })?;
                 continue;
             };
-            let (lanes, share) = self.readable_lanes(context, &partitions)?;
+            let (lanes, share, behind) = self.readable_lanes(context, &partitions)?;
             if lanes.is_empty() {
                 trouble.clear();
                 continue;
             }
             let from: Vec<_> = lanes.iter().map(|lane| (lane.partition, lane.next)).collect();
+            // The order processor has no windows, and so no use for reading in step.
+            let gait = next_gait
+                .unwrap_or_else(|| if self.pipeline.is_some() { Gait::at(behind) } else { Gait::Live });
             let mut session = Session {
-                reader: Reader::open(&context.kafka, &self.group, &self.topic, &from)?,
+                reader: match gait {
+                    Gait::Live => Reader::open(&context.kafka, &self.group, &self.topic, &from)?,
+                    Gait::Backlog { widened } => {
+                        Reader::for_backlog(&context.kafka, &self.group, &self.topic, &from, widened)?
+                    }
+                },
+                gait,
+                next_gait: None,
+                going: Going::default(),
+                first_read: None,
+                is_gauged: gait != Gait::Backlog { widened: 1 },
                 lanes,
                 share,
                 context,
@@ -152,8 +176,12 @@ impl Source {
                 advertise: Every::new(ADVERTISE_EVERY),
                 look: Every::new(DRY_MAX),
             };
-            assignment = match work(&mut session) {
-                Ok(()) => session.advertise().map(|()| session.next_assignment)?,
+            let outcome = work(&mut session);
+            next_gait = session.next_gait;
+            assignment = match outcome {
+                Ok(()) => {
+                    session.advertise().map(|()| session.next_assignment.or(next_gait.map(|_| partitions)))?
+                }
                 // Such as when a partition's last owner got in one more save. To leave the group over that would set
                 // off the next rebalance, and with it the same again.
                 Err(error) if error.is::<Redo>() => session.next_assignment.or(Some(partitions)),
@@ -166,9 +194,9 @@ impl Source {
         Ok(())
     }
 
-    /// This member's saved places, moved past whatever retention has removed, and what part of all they are.
-    fn readable_lanes(&self, context: &Context, assigned: &[Partition]) -> Result<(Vec<Lane>, f64)> {
-        let Survey { mut lanes, topic, .. } = self.survey(context)?;
+    /// This member's saved places, moved past whatever retention has removed, what part of all they are, and their lag.
+    fn readable_lanes(&self, context: &Context, assigned: &[Partition]) -> Result<(Vec<Lane>, f64, u64)> {
+        let Survey { mut lanes, topic, ends } = self.survey(context)?;
         lanes.retain(|lane| self.share == Share::Whole || assigned.contains(&lane.partition));
         let (starts, now) = (context.kafka.offsets(&topic, Edge::Start)?, Time::now());
         for lane in lanes.iter_mut().filter(|lane| lane.next < starts[&lane.partition]) {
@@ -182,7 +210,8 @@ impl Source {
             lane.next = to;
         }
         let share = lanes.len() as f64 / f64::from(topic.partition_count);
-        Ok((lanes, share))
+        let behind = lanes.iter().map(|lane| lane.next.until(ends[&lane.partition])).sum();
+        Ok((lanes, share, behind))
     }
 }
 
@@ -198,6 +227,12 @@ pub struct Session<'a> {
     member: &'a Member,
     trouble: &'a Trouble,
     opened: Instant,
+    gait: Gait,
+    next_gait: Option<Gait>,
+    going: Going,
+    first_read: Option<Instant>,
+    /// Whether it is settled that its fetches are large enough.
+    is_gauged: bool,
     next_assignment: Option<Vec<Partition>>,
     unadvertised: BTreeMap<Partition, Offset>,
     poll: Every,
@@ -220,7 +255,42 @@ impl Session<'_> {
                 self.check_reader()?;
             }
         }
-        Ok(self.next_assignment.is_none() && !self.context.stopping())
+        Ok(self.next_assignment.is_none() && !self.is_changing_reader() && !self.context.stopping())
+    }
+
+    /// Whether it has ended only for another with the same partitions.
+    pub fn is_changing_reader(&self) -> bool {
+        self.next_gait.is_some()
+    }
+
+    /// As [`Reader::read_in_step`]. It notes what [`Self::keep_up`] goes by.
+    pub fn read(&mut self, most: usize, wait: Duration, patient: bool) -> Batch {
+        let asked = Instant::now();
+        let batch = self.reader.read_in_step(most, wait, patient);
+        match self.first_read {
+            Some(_) => self.going.waited += asked.elapsed(),
+            None => self.first_read = (!batch.is_empty()).then(Instant::now),
+        }
+        batch
+    }
+
+    /// Returns how many offsets lie beyond these. If another kind of reader would suit that better, it ends the session.
+    pub fn keep_up(&mut self, positions: impl Iterator<Item = (Partition, Offset)>) -> u64 {
+        let behind = self.reader.behind(positions);
+        self.going.elapsed = self.first_read.map(|first| first.elapsed()).unwrap_or_default();
+        let mut gait = self.going.gait(self.gait, behind);
+        if !self.is_gauged
+            && behind >= 3 * BACKLOG_OFFSETS
+            && self.going.is_starved()
+            && let Some(memory) = self.reader.fetch_memory()
+        {
+            self.is_gauged = true;
+            // An outage is the reader's to wait out.
+            gait =
+                self.context.kafka.round_trip().map_or(gait, |round_trip| Gait::widened(round_trip, memory));
+        }
+        self.next_gait = Some(gait).filter(|next| *next != self.gait);
+        behind
     }
 
     /// Behind an open transaction a new reader gets no further, and does no harm.
