@@ -227,7 +227,7 @@ impl Settings {
     pub(super) fn writer(&self, load: Load) -> ClientConfig {
         // Those who read a copy uncommitted see its pace.
         let mut config =
-            self.client_with(Role::Writer, if let Load::Own = load { &[] } else { &[("linger.ms", "20")] });
+            self.client_with(Role::Writer, if let Load::Own = load { &[] } else { &[("linger.ms", "100")] });
         let Load::Copies { batch_bytes_max, record_bytes_max, zstd } = load else { return config };
         // A broker refuses a whole batch that is larger than the topic allows.
         let batch =

@@ -12,11 +12,12 @@ use rdkafka::types::RDKafkaErrorCode;
 use super::acl::{Needs, On, Operation};
 use super::ffi::produce::TopicProducer;
 use super::ffi::token::Enrolled;
-use super::{Error, HeaderList, Kafka, Result};
+use super::{CHECKPOINT_TOPIC, Error, HeaderList, Kafka, Result};
 use crate::record::{Partition, Time};
 
 const CALL_WITHIN: Duration = Duration::from_secs(10);
 const HURRY_AFTER: Duration = Duration::from_millis(20);
+const CONNECTED_WITHIN: Duration = Duration::from_millis(500);
 const POLL: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
@@ -80,6 +81,11 @@ impl Writer {
         let mut config = kafka.settings.writer(load);
         let producer: Enrolled<BaseProducer<_>> =
             kafka.open(config.set("transactional.id", transactional_id), Refusals::default())?;
+        // Without a connection the client would wait half a second before it looks for its coordinator. The first answer
+        // only tells of the brokers. A failure is for the next call to explain.
+        let _ = (0..2).try_for_each(|_| {
+            producer.client().fetch_metadata(Some(CHECKPOINT_TOPIC), CONNECTED_WITHIN).map(drop)
+        });
         producer
             .init_transactions(CALL_WITHIN)
             .needs(Operation::Write, On::TransactionalId(transactional_id))?;

@@ -36,16 +36,16 @@ pub fn consume(
     rate: Option<NonZeroU32>,
     session: &mut Session<'_>,
 ) -> Result<()> {
-    let selection = ledger.selection()?;
+    let (selection, closes) = (ledger.selection()?, session.is_for_backlog());
     thread::scope(|scope| {
-        let (requests, inbox) = sync_channel::<(Deltas, bool)>(1);
+        let (requests, inbox) = sync_channel::<Deltas>(1);
         let (outbox, outcomes) = sync_channel(1);
         spawn_scoped(scope, "save", move || {
-            for (mut deltas, is_backlog) in inbox {
+            for mut deltas in inbox {
                 let saved = store.write_beside(|tx| {
                     ledger.save(tx, &deltas, Time::now())?;
                     // The closer would have to wait for the next save, and publishing with it.
-                    if is_backlog { ledger.close_passed(tx, Time::now()) } else { Ok(()) }
+                    if closes { ledger.close_passed(tx, Time::now()) } else { Ok(()) }
                 });
                 let _ = outbox.send(saved.map(|()| std::mem::take(&mut deltas.advances)));
             }
@@ -106,7 +106,7 @@ pub fn consume(
 }
 
 struct Saver {
-    requests: SyncSender<(Deltas, bool)>,
+    requests: SyncSender<Deltas>,
     outcomes: Receiver<Result<Vec<Advance>>>,
     busy: bool,
     started: Instant,
@@ -127,7 +127,7 @@ impl Saver {
     fn start(&mut self, session: &mut Session<'_>, deltas: Deltas) -> Result<()> {
         self.collect(session, true)?;
         (self.busy, self.started) = (true, Instant::now());
-        self.requests.send((deltas, self.is_backlog)).map_err(|_| anyhow!("the saving thread has ended"))
+        self.requests.send(deltas).map_err(|_| anyhow!("the saving thread has ended"))
     }
 
     /// Takes the outcome of the save under way, if it is there or `wait` says to wait for it.

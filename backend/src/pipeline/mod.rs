@@ -65,6 +65,8 @@ pub struct Pipeline {
     duty: Mutex<Duty>,
     troubles: Troubles,
     awaits_publisher: AtomicBool,
+    /// Through this instance's API, and it has not run yet.
+    is_just_made: AtomicBool,
     has_source: AtomicBool,
     has_result_topics: AtomicBool,
     surveyed: Mutex<Surveyed>,
@@ -102,6 +104,7 @@ impl Pipeline {
             has_result_topics: plan.result_topics().is_empty().into(),
             has_source: false.into(),
             awaits_publisher: false.into(),
+            is_just_made: false.into(),
             standing: Mutex::default(),
             duty: Mutex::default(),
             retain: plan::retain(&definition)?,

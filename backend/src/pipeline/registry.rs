@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -143,8 +144,10 @@ impl Pipelines {
             Err(Ok(Halt(cause))) => bail!(Refusal::State(cause)),
             Err(Err(outage)) => return Err(outage),
         }
-        self.follow(&mut runs)?;
+        self.load_all(&mut runs)?;
         let pipeline = self.known(&plan.name)?;
+        pipeline.is_just_made.store(true, Relaxed);
+        self.follow(&mut runs)?;
         drop(runs);
         pipeline.status(Lag::Measured)
     }
@@ -271,8 +274,14 @@ impl Pipelines {
         Ok(())
     }
 
-    fn follow(&self, runs: &mut BTreeMap<String, Run>) -> Result<()> {
+    /// And stops those that have been deleted.
+    fn load_all(&self, runs: &mut BTreeMap<String, Run>) -> Result<()> {
         self.load()?.iter().filter_map(|deleted| runs.remove(deleted)).for_each(|run| run.stop.cancel());
+        Ok(())
+    }
+
+    fn follow(&self, runs: &mut BTreeMap<String, Run>) -> Result<()> {
+        self.load_all(runs)?;
         // One that has halted keeps its place, and is not started again.
         let has_halted = |name: &str| self.known(name).is_ok_and(|pipeline| pipeline.halted.get().is_some());
         runs.retain(|name, run| !run.thread.is_finished() || has_halted(name));

@@ -34,7 +34,7 @@ impl Pipeline {
                 context.stop.cancel();
             }
         };
-        let is_new = self.ledger.get().is_none();
+        let is_new = self.is_just_made.swap(false, Relaxed) || self.ledger.get().is_none();
         job("starting", &self.troubles.start, &mut || self.start(context));
         let Some(ledger) = self.ledger.get().filter(|_| !context.stopping()) else { return };
 

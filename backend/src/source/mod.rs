@@ -258,6 +258,10 @@ impl Session<'_> {
         Ok(self.next_assignment.is_none() && !self.is_changing_reader() && !self.context.stopping())
     }
 
+    pub fn is_for_backlog(&self) -> bool {
+        self.gait != Gait::Live
+    }
+
     /// Whether it has ended only for another with the same partitions.
     pub fn is_changing_reader(&self) -> bool {
         self.next_gait.is_some()

@@ -193,7 +193,7 @@ impl Fold {
         window.rows.expect(entries.iter().map(|entry| entry.hash), aggregates.len());
         for (entry, at) in entries.iter().zip(run.entries.start..) {
             let values = &parsed.values[at * aggregates.len()..][..aggregates.len()];
-            self.bytes += window.rows.add(entry.hash, &entry.key, values, aggregates);
+            self.bytes += window.rows.add(entry.hash, &parsed.keys[entry.key.clone()], values, aggregates);
         }
     }
 

@@ -22,6 +22,8 @@ pub struct Parsed {
     pub(super) rejects: Vec<(usize, String)>,
     pub(super) runs: Vec<Run>,
     pub(super) entries: Vec<Entry>,
+    /// The entries' keys, end to end.
+    pub(super) keys: String,
     /// For each entry in turn, one for each measure.
     pub(super) values: Vec<Decimal>,
 }
@@ -37,7 +39,7 @@ pub(super) struct Run {
 }
 
 pub(super) struct Entry {
-    pub key: CompactString,
+    pub key: Range<usize>,
     pub hash: KeyHash,
     pub event: u32,
 }
@@ -48,6 +50,7 @@ impl Parsed {
         self.rejects.clear();
         self.runs.clear();
         self.entries.clear();
+        self.keys.clear();
         self.values.clear();
     }
 
@@ -64,6 +67,8 @@ impl Parsed {
 pub struct Parser {
     plan: Plan,
     hasher: RandomState,
+    /// Of the record in hand.
+    key: CompactString,
     last_time: LastTime,
     last_window: Range<Time>,
     outline: Outline,
@@ -71,8 +76,8 @@ pub struct Parser {
 
 impl Parser {
     pub(super) fn new(plan: &Plan, hasher: RandomState) -> Self {
-        let (last_time, outline) = Default::default();
-        Self { plan: plan.clone(), hasher, last_time, last_window: Time(0)..Time(0), outline }
+        let (key, last_time, outline) = Default::default();
+        Self { plan: plan.clone(), hasher, key, last_time, last_window: Time(0)..Time(0), outline }
     }
 
     pub fn batch(
@@ -115,20 +120,16 @@ impl Parser {
     pub fn add(&mut self, event: usize, record: Record<'_>, now: Time, parsed: &mut Parsed) {
         let (Record { partition, offset, .. }, at) = (record, parsed.entries.len());
         parsed.reach(partition, offset.next());
-        // Filled in where it lies, because returning it costs a tenth of the time.
-        let entry = parsed.entries.push_mut(Entry {
-            key: CompactString::default(),
-            hash: KeyHash(0),
-            event: event as u32,
-        });
-        let time = match self.read(record, entry, &mut parsed.values) {
+        let time = match self.read(record, &mut parsed.values) {
             Ok(time) => time,
             Err(Unreadable(reason)) => {
-                parsed.entries.truncate(at);
                 parsed.values.truncate(at * self.plan.measured.len());
                 return parsed.rejects.push((event, reason));
             }
         };
+        let (from, hash) = (parsed.keys.len(), KeyHash(self.hasher.hash_one(self.key.as_bytes()) as u32));
+        parsed.keys.push_str(&self.key);
+        parsed.entries.push(Entry { key: from..parsed.keys.len(), hash, event: event as u32 });
         // One record from the far future must not close every window between now and then.
         let clock = (time <= now + AHEAD_MAX).then_some(time);
         match parsed.runs.last_mut() {
@@ -154,12 +155,7 @@ impl Parser {
 
     /// Returns the event time.
     #[inline]
-    fn read(
-        &mut self,
-        record: Record<'_>,
-        entry: &mut Entry,
-        values: &mut Vec<Decimal>,
-    ) -> Result<Time, Unreadable> {
+    fn read(&mut self, record: Record<'_>, values: &mut Vec<Decimal>) -> Result<Time, Unreadable> {
         let (plan, mut fields) = (&self.plan, Fields::default());
         self.outline.read(&plan.projection, record.value, &mut fields)?;
         let time = match &plan.time {
@@ -170,11 +166,11 @@ impl Parser {
                 timestamp.in_range().map_err(|cause| Unreadable(format!("the record's timestamp {cause}")))?
             }
         };
-        join_key(&mut entry.key, &plan.key, |field, key| fields[field.slot].push_key(&field.path, key))?;
+        join_key(&mut self.key, &plan.key, |field, key| fields[field.slot].push_key(&field.path, key))?;
         for field in &plan.measured {
             values.push(fields[field.slot].decimal(&field.path)?);
         }
-        entry.hash = KeyHash(self.hasher.hash_one(entry.key.as_bytes()) as u32);
+
         Ok(time)
     }
 }

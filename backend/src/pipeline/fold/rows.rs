@@ -38,14 +38,8 @@ pub struct Rows {
 impl Rows {
     /// Adds one record, and returns about how much more memory that takes.
     #[inline]
-    pub fn add(
-        &mut self,
-        hash: KeyHash,
-        key: &CompactString,
-        values: &[Decimal],
-        aggregates: &[Aggregate],
-    ) -> usize {
-        let is_same = |&(other, row): &(KeyHash, u32)| other == hash && self.counts[row as usize].0 == *key;
+    pub fn add(&mut self, hash: KeyHash, key: &str, values: &[Decimal], aggregates: &[Aggregate]) -> usize {
+        let is_same = |&(other, row): &(KeyHash, u32)| other == hash && self.counts[row as usize].0 == key;
         match self.places.entry(hash.spread(), is_same, |place| place.0.spread()) {
             Entry::Occupied(place) => {
                 let row = place.get().1 as usize;
@@ -55,7 +49,7 @@ impl Rows {
             }
             Entry::Vacant(place) => {
                 place.insert((hash, self.counts.len() as u32));
-                self.counts.push((key.clone(), 1));
+                let (key, _) = self.counts.push_mut((key.into(), 1));
                 self.values.extend_from_slice(values);
                 let apart = if key.is_heap_allocated() { key.len() } else { 0 };
                 ROW_BYTES + size_of_val(values).max(size_of::<Decimal>()) + apart
