@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use rdkafka::admin::{AdminClient, AdminOptions};
@@ -74,6 +74,7 @@ pub struct Kafka {
     supplier: Option<Supplier>,
     /// Whether a broker has ever answered at the address that it advertises.
     has_reached_brokers: AtomicBool,
+    round_trip_micros: AtomicU64,
 }
 
 impl Kafka {
@@ -94,6 +95,7 @@ impl Kafka {
             roster,
             supplier,
             has_reached_brokers: false.into(),
+            round_trip_micros: u64::MAX.into(),
         })
     }
 
@@ -112,12 +114,9 @@ impl Kafka {
         self.ask_about(CHECKPOINT_TOPIC).map(drop)
     }
 
-    /// To a broker and back: the best of a few, since any one may have had to wait.
-    pub fn round_trip(&self) -> Result<Duration> {
-        (0..3).try_fold(Duration::MAX, |best, _| {
-            let asked = Instant::now();
-            self.metadata(Some(CHECKPOINT_TOPIC)).map(|_| best.min(asked.elapsed()))
-        })
+    /// To a broker and back: the least that has been seen, since on a busy machine most answers have had to wait.
+    pub fn round_trip(&self) -> Duration {
+        Duration::from_micros(self.round_trip_micros.load(Relaxed))
     }
 
     pub fn topic(&self, name: &str) -> Result<TopicInfo> {
@@ -153,7 +152,10 @@ impl Kafka {
     /// Of one topic, or of all. The client keeps each name for good, and asks about a missing one every second, so a
     /// name that comes from a user must be known to exist.
     pub(super) fn metadata(&self, topic: Option<&str>) -> Result<Metadata> {
-        self.answered(self.probe.fetch_metadata(topic, ANSWER_WITHIN).ok())
+        let asked = Instant::now();
+        let metadata = self.answered(self.probe.fetch_metadata(topic, ANSWER_WITHIN).ok())?;
+        self.round_trip_micros.fetch_min(asked.elapsed().as_micros() as u64, Relaxed);
+        Ok(metadata)
     }
 
     /// Says why there is no answer, if there is none.

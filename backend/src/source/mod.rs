@@ -289,9 +289,7 @@ impl Session<'_> {
             && let Some(memory) = self.reader.fetch_memory()
         {
             self.is_gauged = true;
-            // An outage is the reader's to wait out.
-            gait =
-                self.context.kafka.round_trip().map_or(gait, |round_trip| Gait::widened(round_trip, memory));
+            gait = Gait::widened(self.context.kafka.round_trip(), memory);
         }
         self.next_gait = Some(gait).filter(|next| *next != self.gait);
         behind
