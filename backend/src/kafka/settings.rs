@@ -41,8 +41,6 @@ const REFRESH: (&str, &str) = ("topic.metadata.refresh.interval.ms", "5000");
 pub const FETCH_BYTES: usize = 2 << 20;
 /// One fetch is under way at a time, and one that finds only partitions at their end holds up the next.
 const SHORT_WAIT: (&str, &str) = ("fetch.wait.max.ms", "20");
-/// These hold for each queue.
-const READ_AHEAD: [&str; 2] = ["queued.min.messages", "queued.max.messages.kbytes"];
 
 /// What a broker takes in one request by default. A copy leaves any lower limit to its topic.
 const RECORD_BYTES_MAX: usize = 100_000_000;
@@ -189,9 +187,7 @@ impl Settings {
         let Some(queues) = queues else { return self.client_with(Role::Reader, &[SHORT_WAIT]) };
         // These queues are mostly full, and each back-off ends with a look at them.
         let mut config = self.client_with(Role::Reader, &[SHORT_WAIT, ("fetch.queue.backoff.ms", "10")]);
-        for name in READ_AHEAD {
-            config.set(name, (number(&config, name).unwrap_or(0) / queues).max(1).to_string());
-        }
+        share_read_ahead(&mut config, |all| all / queues);
         // Each queue takes one more fetch than its share, and small records take several times their size in memory.
         if config.get("max.partition.fetch.bytes").is_none() {
             config.set("max.partition.fetch.bytes", (FETCH_BYTES / queues).min(1 << 20).to_string());
@@ -210,12 +206,7 @@ impl Settings {
             ("statistics.interval.ms", "250"),
         ];
         let mut config = self.client_with(Role::Reader, &sizes);
-        for name in READ_AHEAD {
-            config.set(
-                name,
-                (number(&config, name).unwrap_or(0) * widened / queues).clamp(1, 2_000_000).to_string(),
-            );
-        }
+        share_read_ahead(&mut config, |all| (all * widened / queues).min(2_000_000));
         config
     }
 
@@ -311,6 +302,13 @@ impl Settings {
         }
         config.set("bootstrap.servers", &self.brokers);
         config
+    }
+}
+
+/// The client's limits hold for each of its queues.
+fn share_read_ahead(config: &mut ClientConfig, share: impl Fn(usize) -> usize) {
+    for name in ["queued.min.messages", "queued.max.messages.kbytes"] {
+        config.set(name, share(number(config, name).unwrap_or(0)).max(1).to_string());
     }
 }
 

@@ -147,7 +147,7 @@ impl Pipelines {
         self.load_all(&mut runs)?;
         let pipeline = self.known(&plan.name)?;
         pipeline.is_just_made.store(true, Relaxed);
-        self.follow(&mut runs)?;
+        self.match_threads(&mut runs);
         drop(runs);
         pipeline.status(Lag::Measured)
     }
@@ -281,7 +281,11 @@ impl Pipelines {
     }
 
     fn follow(&self, runs: &mut BTreeMap<String, Run>) -> Result<()> {
-        self.load_all(runs)?;
+        self.load_all(runs).map(|()| self.match_threads(runs))
+    }
+
+    /// Starts and stops threads as the loaded standings say.
+    fn match_threads(&self, runs: &mut BTreeMap<String, Run>) {
         // One that has halted keeps its place, and is not started again.
         let has_halted = |name: &str| self.known(name).is_ok_and(|pipeline| pipeline.halted.get().is_some());
         runs.retain(|name, run| !run.thread.is_finished() || has_halted(name));
@@ -296,6 +300,5 @@ impl Pipelines {
                 _ => {}
             }
         }
-        Ok(())
     }
 }
